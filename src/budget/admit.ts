@@ -1,0 +1,97 @@
+import type { Period } from "../core/limits.ts";
+import { fromUsd, MAX_USD, type Money } from "../core/money.ts";
+
+export type Scope = "task" | "account" | "app";
+
+/** One money limit that a call must respect, and what stands against it. */
+export interface Balance {
+  scope: Scope;
+  /** Unique across scopes; it names the balance's queue. */
+  id: string;
+  /** The task's or account's public name. */
+  name: string;
+  period?: Period;
+  limit: Money;
+  spent: Money;
+  held: Money;
+  /** The part of `held` made through the holds API. Nobody waits for it: its owner may be the caller. */
+  pinned: Money;
+  /** Whether an earlier call is waiting for this balance. */
+  queued: boolean;
+}
+
+/** The most that a call can cost. */
+export interface Quote {
+  /** Everything but the output. Infinite if nothing bounds it. */
+  fixed: Money;
+  output?: OutputQuote;
+  /** Set when `fixed` may be far too high: counting can bring it down to `least`, or nothing can. */
+  doubt?: { kind: "uncounted" | "unbounded"; least: Money };
+}
+
+export interface OutputQuote {
+  perToken: Money;
+  /** Where `most` comes from: the request, the model's known maximum, or a guess that must be enforced. */
+  source: "request" | "model" | "guess";
+  most: number;
+  /** A reply capped below this is not worth paying for. */
+  least: number;
+}
+
+type Fit =
+  | { verdict: "hold"; amount: Money; outputCap?: number; squeezed?: boolean }
+  | { verdict: "wait"; balance: Balance }
+  | { verdict: "refuse"; balance: Balance; needed: Money };
+
+export type Admission = Fit | { verdict: "recount" } | { verdict: "unbounded" };
+
+/** A request with no cap of its own is not held below this while there is money for it. */
+const AMPLE_OUTPUT = 4096;
+
+const NO_OUTPUT: OutputQuote = { perToken: 0, source: "request", most: 0, least: 0 };
+
+/** Grants no hold that takes spent + held past a limit. `balances` run from the call's task outwards. */
+export function admit(balances: Balance[], { fixed, output = NO_OUTPUT, doubt }: Quote): Admission {
+  if (balances.length === 0) {
+    const known = Number.isFinite(fixed) ? fixed : (doubt?.least ?? 0);
+    return { verdict: "hold", amount: Math.min(known + output.most * output.perToken, fromUsd(MAX_USD)) };
+  }
+  const decision = fit(balances, fixed, output);
+  if (!doubt || (decision.verdict === "hold" && !decision.squeezed)) return decision;
+
+  const hope = fit(balances, doubt.least, output);
+  if (hope.verdict === "refuse") return hope;
+  if (decision.verdict === "refuse") return { verdict: doubt.kind === "uncounted" ? "recount" : "unbounded" };
+  return doubt.kind === "uncounted" && hope.verdict === "hold" ? { verdict: "recount" } : decision;
+}
+
+function fit(balances: Balance[], fixed: Money, output: OutputQuote): Fit {
+  const tokensFor = (room: Money): number => {
+    const left = Math.max(0, room) - fixed;
+    if (left < 0) return -1;
+    return output.perToken === 0 ? output.most : Math.floor(left / output.perToken);
+  };
+  const free = (balance: Balance) => balance.limit - balance.spent - balance.held;
+  const tokensNow = (balance: Balance) => tokensFor(free(balance));
+  const tokensLater = (balance: Balance) => tokensFor(balance.limit - balance.spent - balance.pinned);
+
+  const least = Math.min(output.least, output.most);
+  const spent = balances.find((balance) => tokensLater(balance) < least);
+  if (spent) return { verdict: "refuse", balance: spent, needed: fixed + least * output.perToken };
+
+  const share = Math.max(AMPLE_OUTPUT, least, tokensFor(Math.min(...balances.map(free)) / 2));
+  const wanted = output.source === "request" ? output.most : Math.min(output.most, share);
+  const later = Math.min(...balances.map(tokensLater));
+  // A cap that must be lowered anyway waits only if waiting could more than double it.
+  const enough = later >= wanted ? wanted : Math.max(least, later / 2);
+  const short = balances.find((balance) => tokensNow(balance) < enough);
+  if (short) return { verdict: "wait", balance: short };
+
+  const cap = Math.min(wanted, ...balances.map(tokensNow));
+  const amount = fixed + cap * output.perToken;
+  const queued = amount > 0 && balances.find((balance) => balance.queued);
+  if (queued) return { verdict: "wait", balance: queued };
+
+  const mustState = cap < output.most || (output.source === "guess" && output.perToken > 0);
+  return { verdict: "hold", amount, outputCap: mustState ? cap : undefined, squeezed: cap < wanted };
+}

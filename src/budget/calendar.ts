@@ -1,0 +1,51 @@
+import type { Period } from "../core/limits.ts";
+import type { Instant } from "../core/time.ts";
+
+/** A local date, `2026-07-31`. Spend is booked by day, so a cap's period can change without losing any. */
+export type Day = string;
+
+const DAY_MS = 86_400_000;
+
+const dayAt = (utc: number): Day => new Date(utc).toISOString().slice(0, 10);
+
+/** The first day of the period that holds `day`, and of the next one. Weeks begin on Monday. */
+export function periodAround(day: Day, period: Period): { first: Day; next: Day } {
+  const date = new Date(day);
+  if (period === "month") {
+    const [year, month] = [date.getUTCFullYear(), date.getUTCMonth()];
+    return { first: dayAt(Date.UTC(year, month)), next: dayAt(Date.UTC(year, month + 1)) };
+  }
+  const first = date.getTime() - (period === "week" ? (date.getUTCDay() + 6) % 7 : 0) * DAY_MS;
+  return { first: dayAt(first), next: dayAt(first + (period === "week" ? 7 : 1) * DAY_MS) };
+}
+
+/** Where days begin in one time zone. */
+export class Calendar {
+  readonly #format: Intl.DateTimeFormat;
+  #last = { second: Number.NaN, day: "" };
+
+  constructor(timeZone: string) {
+    this.#format = new Intl.DateTimeFormat("en-US", { timeZone, year: "numeric", month: "2-digit", day: "2-digit" });
+  }
+
+  dayOf(instant: Instant): Day {
+    const second = Math.floor(instant / 1000);
+    if (second !== this.#last.second) {
+      const [month, day, year] = this.#format.format(instant).split("/");
+      this.#last = { second, day: `${year}-${month}-${day}` };
+    }
+    return this.#last.day;
+  }
+
+  /** Found by bisection, because daylight saving can move or skip midnight. */
+  startOf(day: Day): Instant {
+    let before = (Date.parse(day) - DAY_MS) / 60_000;
+    let after = (Date.parse(day) + DAY_MS) / 60_000;
+    while (after - before > 1) {
+      const minute = Math.floor((before + after) / 2);
+      if (this.dayOf(minute * 60_000) < day) before = minute;
+      else after = minute;
+    }
+    return after * 60_000;
+  }
+}

@@ -1,0 +1,127 @@
+import type { LimitName } from "../core/limits.ts";
+import { fromUsd, MAX_USD, type Money } from "../core/money.ts";
+import type { Instant } from "../core/time.ts";
+import type { Day } from "./calendar.ts";
+import type { Task } from "./task.ts";
+
+export type CallKind = "model" | "tool";
+
+/** `unsent` never left the gateway; `lost` was charged by someone else after its owner fell silent. */
+export type CallStatus = "running" | "ok" | "error" | "timeout" | "aborted" | "unsent" | "lost";
+
+/** How well a call's cost is known. */
+export type Basis = "reported" | "estimated" | "unreconciled" | "unpriced";
+
+/** One attempt, from its hold to its settlement. */
+export interface Call {
+  id: string;
+  taskKey: string | null;
+  account: string;
+  kind: CallKind;
+  name: string;
+  /** The process that will settle it, or null for a hold made through the holds API. */
+  owner: string | null;
+  expiresAt: Instant | null;
+  /** It settles into the day that granted it. */
+  day: Day;
+  startedAt: Instant;
+  endedAt: Instant | null;
+  status: CallStatus;
+  held: Money;
+  outputCap: number | null;
+  cost: Money;
+  basis: Basis | null;
+  inputTokens: number;
+  outputTokens: number;
+}
+
+/** Stored output that a later request can name instead of sending it. */
+export interface Reference {
+  id: string;
+  /** References of one group share their tokens. */
+  group: string;
+  tokens: number;
+}
+
+/** What an attempt turned out to use. */
+export interface Charge {
+  status: Exclude<CallStatus, "running">;
+  basis: Basis;
+  /** If unreconciled, the least that it cost. */
+  cost: Money;
+  inputTokens?: number;
+  outputTokens?: number;
+  toolCallsAsked?: number;
+  /** The reply ran into its output cap. */
+  truncated?: boolean;
+  references?: Reference[];
+}
+
+export const UNSENT: Charge = { status: "unsent", basis: "reported", cost: 0 };
+
+export const LOST: Charge = { status: "lost", basis: "unreconciled", cost: 0 };
+
+/** The count limit, if any, that leaves no room for a call of this kind. */
+export function countLimitReached(task: Task, kind: CallKind): LimitName | undefined {
+  const { maxModelCalls = Infinity, maxToolCalls = Infinity } = task.limits;
+  if (kind === "tool") return task.toolCallsMade >= maxToolCalls ? "maxToolCalls" : undefined;
+  if (task.modelCalls >= maxModelCalls) return "maxModelCalls";
+  // Only past the limit: an agent that used exactly its tools still gets to write the answer.
+  return task.toolCallsAsked > maxToolCalls ? "maxToolCalls" : undefined;
+}
+
+/** The call once charged, or undefined if it has been already. Only a lost call's owner may correct it. */
+export function settled(call: Call, charge: Charge, now: Instant): Call | undefined {
+  const late = call.status === "lost" && call.owner !== null && charge.status !== "lost";
+  if (call.status !== "running" && !late) return undefined;
+  let cost = Math.min(charge.cost, fromUsd(MAX_USD));
+  if (charge.basis === "estimated") cost = Math.min(cost, call.held);
+  if (charge.basis === "unreconciled") cost = Math.max(cost, call.held);
+  const { status, basis, inputTokens = 0, outputTokens = 0 } = charge;
+  return { ...call, endedAt: now, status, basis, cost, inputTokens, outputTokens };
+}
+
+export interface Funds {
+  spent: Money;
+  held: Money;
+  pinned: Money;
+}
+
+/** What a call in this state adds to the totals above it. */
+function weight(call: Call | undefined) {
+  const held = call?.status === "running" ? call.held : 0;
+  return {
+    spent: call?.cost ?? 0,
+    held,
+    pinned: call?.owner === null ? held : 0,
+    open: Number(call?.status === "running"),
+    counted: Number(call !== undefined && call.status !== "unsent"),
+  };
+}
+
+/** How balances move when a call changes state. Holding, settling and correcting are all this one step. */
+export function movement(before: Call | undefined, after: Call): Funds {
+  const [from, to] = [weight(before), weight(after)];
+  return { spent: to.spent - from.spent, held: to.held - from.held, pinned: to.pinned - from.pinned };
+}
+
+/** A task's totals after that same change to one of its calls, or to a descendant's. */
+export function booked(task: Task, before: Call | undefined, after: Call, charge?: Charge): Task {
+  const [from, to] = [weight(before), weight(after)];
+  const moved = movement(before, after);
+  const counted = to.counted - from.counted;
+  return {
+    ...task,
+    activeAt: after.endedAt ?? after.startedAt,
+    spent: task.spent + moved.spent,
+    held: task.held + moved.held,
+    pinned: task.pinned + moved.pinned,
+    openCalls: task.openCalls + to.open - from.open,
+    modelCalls: task.modelCalls + (after.kind === "model" ? counted : 0),
+    toolCallsMade: task.toolCallsMade + (after.kind === "tool" ? counted : 0),
+    toolCallsAsked: task.toolCallsAsked + (charge?.toolCallsAsked ?? 0),
+    inputTokens: task.inputTokens + after.inputTokens,
+    outputTokens: task.outputTokens + after.outputTokens,
+    cutShort: task.cutShort || (charge?.truncated === true && after.outputCap !== null),
+  };
+}

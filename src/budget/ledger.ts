@@ -1,0 +1,107 @@
+import type { JsonObject } from "../core/json.ts";
+import type { AccountLimits, LimitName, Rate, SpendCap } from "../core/limits.ts";
+import type { Money } from "../core/money.ts";
+import type { Instant } from "../core/time.ts";
+import type { Balance, Quote } from "./admit.ts";
+import type { Calendar } from "./calendar.ts";
+import type { Call, CallKind, Charge, Reference } from "./call.ts";
+import type { Birth, StopDetail, StopReason, Task } from "./task.ts";
+
+/**
+ * Where tasks and their money are kept. Each write is atomic, and durable once its promise resolves.
+ * A store that cannot answer rejects with `store_unavailable`.
+ */
+export interface Ledger {
+  /** Creates a task, or finds the one that already has its id or idempotency key. */
+  open(opening: Opening): Promise<{ task: Task } | Denial>;
+  /** Holds a call's worst case in its task, every ancestor, the account and the app, or in none. */
+  reserve(reservation: Reservation): Promise<Reserved>;
+  /** Replaces a hold with its charge. Settling again changes nothing. */
+  settle(callId: string, charge: Charge): Promise<Call | undefined>;
+  /** Ends a task and its descendants. */
+  end(taskKey: string, ending: Ending): Promise<Task>;
+  /** Takes one token from a shared bucket. Resolves to 0, or to the time until there is one. */
+  throttle(bucket: string, rate: Rate): Promise<number>;
+  /** Renews a process's lease, charges the holds whose time or owner is gone, and ends overdue tasks. */
+  upkeep(owner: string, leaseMs: number): Promise<{ lost: number }>;
+
+  task(key: string): Promise<Task | undefined>;
+  /** Tasks known by this id: at most one within an account, at most two across accounts. */
+  tasksCalled(id: string, account?: string): Promise<Task[]>;
+  /** Newest first. */
+  tasks(query: TaskQuery): Promise<Task[]>;
+  /** Those among these tasks that have ended for good. */
+  ended(keys: string[]): Promise<Task[]>;
+  call(id: string): Promise<Call | undefined>;
+  /** Oldest first. */
+  calls(taskKey: string, page: Page): Promise<Call[]>;
+  token(digest: string): Promise<Token | undefined>;
+  references(ids: string[]): Promise<OwnedReference[]>;
+  now(): Instant;
+  close(): Promise<void>;
+}
+
+export interface Token {
+  digest: string;
+  taskKey: string;
+  role: "task" | "watch";
+  /** The key that made it, whose rights it keeps. */
+  keyName: string;
+}
+
+export interface OwnedReference extends Reference {
+  account: string;
+}
+
+export interface Opening extends Birth {
+  parentKey?: string;
+  idempotencyDigest?: string;
+  maxConcurrentTasks?: number;
+  tokens: Omit<Token, "taskKey">[];
+}
+
+export interface Reservation extends Pick<Call, "id" | "taskKey" | "account" | "name" | "owner"> {
+  kind: CallKind;
+  ttlMs?: number;
+  quote: Quote;
+  caps: { account: AccountLimits; app: SpendCap; calendar: Calendar };
+  /** Whether an earlier call waits for this balance. */
+  isQueued(balanceId: string): boolean;
+}
+
+/** Why the ledger said no. */
+export type Denial =
+  | { denied: "ended"; task: Task }
+  | { denied: "count"; task: Task; limit: LimitName }
+  | { denied: "money"; balance: Balance; needed: Money; resetsAt?: Instant }
+  | { denied: "slots"; account: string; limit: number }
+  | { denied: "depth" };
+
+export type Reserved =
+  | { verdict: "hold"; call: Call; timeLeftMs?: number }
+  | { verdict: "wait"; balance: Balance; timeLeftMs?: number }
+  | { verdict: "recount" }
+  | { verdict: "unbounded" }
+  | { verdict: "refuse"; denial: Denial; ownLimit?: LimitName };
+
+export interface Ending {
+  reason: StopReason;
+  detail?: StopDetail;
+  result?: JsonObject;
+  /** Leaves the task running if any of its calls is in flight. */
+  onlyIfQuiet?: boolean;
+}
+
+export interface Page {
+  limit: number;
+  /** The key or id of the last row of the page before. */
+  after?: string;
+}
+
+export interface TaskQuery extends Page {
+  account?: string;
+  type?: string;
+  status?: "running" | "ended";
+  /** Only this task and its children. */
+  family?: string;
+}

@@ -1,0 +1,53 @@
+import type { Money } from "../core/money.ts";
+
+export const TOKEN_KINDS = [
+  "input",
+  "cacheRead",
+  "cacheWrite",
+  "cacheWrite1h",
+  "audioInput",
+  "output",
+  "audioOutput",
+] as const;
+
+export type TokenKind = (typeof TOKEN_KINDS)[number];
+
+/** Every token stands under exactly one kind, whatever the provider's own convention. */
+export type Usage = Partial<Record<TokenKind | "webSearches" | "fileSearches", number>>;
+
+/** USD per million tokens. */
+export type Rates = Record<TokenKind, number>;
+
+export interface Price {
+  rates: Rates;
+  /** Rates for the whole of a request whose input is above a size, smallest first. */
+  tiers: { above: number; rates: Rates }[];
+  /** USD per thousand uses. */
+  webSearch: number;
+  fileSearch: number;
+}
+
+export const inputTokens = (usage: Usage): number =>
+  (usage.input ?? 0) +
+  (usage.cacheRead ?? 0) +
+  (usage.cacheWrite ?? 0) +
+  (usage.cacheWrite1h ?? 0) +
+  (usage.audioInput ?? 0);
+
+export const outputTokens = (usage: Usage): number => (usage.output ?? 0) + (usage.audioOutput ?? 0);
+
+export function costOf(price: Price, usage: Usage): Money {
+  const size = inputTokens(usage);
+  const { rates } = price.tiers.findLast((tier) => size > tier.above) ?? price;
+  const tokens = TOKEN_KINDS.reduce((sum, kind) => sum + (usage[kind] ?? 0) * rates[kind], 0);
+  const uses = (usage.webSearches ?? 0) * price.webSearch + (usage.fileSearches ?? 0) * price.fileSearch;
+  return Math.round(tokens * 1e3 + uses * 1e6);
+}
+
+/** The most that one token of any of these kinds costs in a request of up to `size` input tokens. */
+export function dearestRate(price: Price, kinds: readonly TokenKind[], size: number): Money {
+  const reached = [price, ...price.tiers.filter((tier) => size > tier.above)];
+  const usd = Math.max(...reached.flatMap(({ rates }) => kinds.map((kind) => rates[kind])));
+  // The subtraction keeps binary noise, as in 1.1 × 1000, from rounding up a whole nano-dollar.
+  return Math.max(0, Math.ceil(usd * 1e3 - 1e-9));
+}

@@ -1,0 +1,9 @@
+import { createHash, randomBytes, randomUUID } from "node:crypto";
+
+/** Starts with the time, so that new rows land at the end of an index. */
+export const newId = (prefix: string): string => `${prefix}_${Date.now().toString(36)}${randomUUID().slice(-12)}`;
+
+export const newSecret = (prefix: string): string => `${prefix}_${randomBytes(24).toString("base64url")}`;
+
+/** What is stored and compared in place of a secret. */
+export const digest = (secret: string): string => createHash("sha256").update(secret).digest("base64url");

@@ -1,0 +1,78 @@
+import { isObject, type JsonObject } from "./json.ts";
+import { Refusal, tooLarge } from "./refusal.ts";
+
+/** A request's JSON, kept as text too so that what is forwarded keeps its exact numbers and order. */
+export class JsonBody {
+  readonly value: unknown;
+  readonly #members: number[];
+
+  constructor(
+    readonly text: string,
+    maxNesting: number,
+  ) {
+    // Measured first, because parsing millions of nested brackets is slow.
+    const { depth, members } = outline(text);
+    if (depth > maxNesting) {
+      throw tooLarge("The request nests", depth, "levels", maxNesting, "Flatten it, or raise limits.size.maxNesting.");
+    }
+    this.#members = members;
+    try {
+      this.value = JSON.parse(text);
+    } catch (error) {
+      const position = /at position \d+/.exec(String(error));
+      const where = position ? ` ${position[0]}` : "";
+      throw new Refusal("invalid_request", `The request body is not valid JSON${where}. Send one JSON object.`);
+    }
+    // An upstream might obey the copy that we did not price.
+    if (isObject(this.value) && members.length - 1 > Math.max(1, Object.keys(this.value).length)) {
+      throw new Refusal("invalid_request", "The request body repeats a top-level field. Send each field once.");
+    }
+  }
+
+  get fields(): JsonObject {
+    if (isObject(this.value)) return this.value;
+    throw new Refusal("invalid_request", "The request body must be a JSON object.");
+  }
+
+  /** The text with some top-level fields set, and every other one untouched. */
+  with(changes: JsonObject): string {
+    if (Object.keys(changes).length === 0) return this.text;
+    const kept = this.#members
+      .slice(1)
+      .map((end, index) => this.text.slice((this.#members[index] ?? 0) + 1, end))
+      .filter((member) => member.includes('"') && !Object.hasOwn(changes, nameOf(member)));
+    return `{${[...kept, JSON.stringify(changes).slice(1, -1)].join(",")}}`;
+  }
+}
+
+function nameOf(member: string): string {
+  const start = member.indexOf('"');
+  return JSON.parse(member.slice(start, endOfString(member, start) + 1));
+}
+
+/** The deepest nesting, and the positions of the brackets and commas around the top-level members. */
+function outline(text: string): { depth: number; members: number[] } {
+  const members: number[] = [];
+  let depth = 0;
+  let level = 0;
+  for (let at = 0; at < text.length; at++) {
+    const char = text[at];
+    if (char === '"') at = endOfString(text, at);
+    else if (char === "{" || char === "[") {
+      if (level === 0) members.push(at);
+      depth = Math.max(depth, ++level);
+    } else if (char === "}" || char === "]") {
+      if (--level === 0) members.push(at);
+    } else if (char === "," && level === 1) members.push(at);
+  }
+  return { depth, members };
+}
+
+function endOfString(text: string, start: number): number {
+  for (let at = text.indexOf('"', start + 1); at !== -1; at = text.indexOf('"', at + 1)) {
+    let escapes = 0;
+    while (text[at - escapes - 1] === "\\") escapes++;
+    if (escapes % 2 === 0) return at;
+  }
+  return text.length;
+}

@@ -1,0 +1,57 @@
+export const TASK_LIMITS = ["maxModelCalls", "maxToolCalls", "maxDurationMs", "maxEstimatedCostUsd"] as const;
+
+export type LimitName = (typeof TASK_LIMITS)[number];
+
+export type TaskLimits = Partial<Record<LimitName, number>>;
+
+export type Period = "day" | "week" | "month";
+
+export interface Rate {
+  count: number;
+  perMs: number;
+}
+
+export interface SpendCap {
+  maxEstimatedCostUsd?: number;
+  period?: Period;
+}
+
+export interface AccountLimits extends SpendCap {
+  maxConcurrentTasks?: number;
+  rateLimit?: Rate;
+}
+
+export interface SizeLimits {
+  maxRequestBytes: number;
+  maxNesting: number;
+  maxInputTokens?: number;
+  maxOutputTokens?: number;
+  maxDocumentChars?: number;
+}
+
+export interface Limits {
+  task: TaskLimits;
+  types: ReadonlyMap<string, TaskLimits>;
+  account: AccountLimits;
+  accounts: ReadonlyMap<string, AccountLimits>;
+  app: SpendCap;
+  idleMs: number;
+  waitMs: number;
+  timezone: string;
+  size: SizeLimits;
+}
+
+export const accountLimits = (limits: Limits, account: string): AccountLimits => ({
+  ...limits.account,
+  ...limits.accounts.get(account),
+});
+
+/** The configured limits for a type of task, tightened by those that its creator asked for. */
+export function taskLimits(limits: Limits, type: string, asked: TaskLimits = {}): TaskLimits {
+  const result = { ...limits.task, ...limits.types.get(type) };
+  for (const name of TASK_LIMITS) {
+    const value = asked[name];
+    if (value !== undefined) result[name] = Math.min(value, result[name] ?? value);
+  }
+  return result;
+}

@@ -1,0 +1,52 @@
+const STATUS = {
+  invalid_request: 400,
+  unknown_price: 400,
+  unbounded_cost: 400,
+  unauthorized: 401,
+  completed: 402,
+  budget_exhausted: 402,
+  user_cancelled: 402,
+  failed: 402,
+  abandoned: 402,
+  forbidden: 403,
+  not_found: 404,
+  too_large: 413,
+  rate_limited: 429,
+  too_many_tasks: 429,
+  budget_busy: 429,
+  internal_error: 500,
+  upstream_error: 502,
+  store_unavailable: 503,
+  shutting_down: 503,
+  upstream_timeout: 504,
+} as const;
+
+export type RefusalCode = keyof typeof STATUS;
+
+/** The gateway's own "no". Its message names the cause and the way out, and never quotes content. */
+export class Refusal extends Error {
+  readonly status: number;
+
+  constructor(
+    readonly code: RefusalCode,
+    message: string,
+    readonly retryAfterMs?: number,
+  ) {
+    super(message);
+    this.status = STATUS[code];
+  }
+
+  /** Whether sending the same request again is pointless. */
+  get final(): boolean {
+    return this.status < 429;
+  }
+}
+
+/** Why a call is aborted when nobody is left to read its answer. */
+export class CallerLeft extends Error {}
+
+const amount = (value: number): string => value.toLocaleString("en-US");
+
+/** Every size refusal reads alike: the size seen, the size supported and the way out. */
+export const tooLarge = (seen: string, size: number, unit: string, limit: number, fix: string): Refusal =>
+  new Refusal("too_large", `${seen} ${amount(size)} ${unit}, and the limit is ${amount(limit)}. ${fix}`);

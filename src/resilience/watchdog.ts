@@ -1,0 +1,35 @@
+/** A signal that follows another, and also fires when its time is up. */
+export class Watchdog {
+  readonly #controller = new AbortController();
+  readonly #outer: AbortSignal;
+  readonly #timer: NodeJS.Timeout;
+  readonly #follow = () => this.#controller.abort(this.#outer.reason);
+  readonly signal = this.#controller.signal;
+
+  constructor(outer: AbortSignal, timeoutMs: number, reason: () => Error) {
+    this.#outer = outer;
+    this.#timer = setTimeout(() => this.#controller.abort(reason()), timeoutMs);
+    if (outer.aborted) this.#follow();
+    else outer.addEventListener("abort", this.#follow);
+  }
+
+  /** Starts the time afresh. */
+  feed(): void {
+    this.#timer.refresh();
+  }
+
+  stop(): void {
+    clearTimeout(this.#timer);
+    this.#outer.removeEventListener("abort", this.#follow);
+  }
+}
+
+/** Stops waiting for `work` when the signal fires. The work itself goes on. */
+export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const abort = () => reject(signal.reason);
+    if (signal.aborted) abort();
+    signal.addEventListener("abort", abort);
+    work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
+  });
+}

@@ -1,0 +1,61 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import Sqlite from "better-sqlite3";
+import type { Clock } from "../../core/time.ts";
+import type { Database } from "../tables.ts";
+import { formatVersion, migrate } from "./schema.ts";
+import { sqliteTables } from "./tables.ts";
+
+/** How long to wait for another process's write before giving up. */
+const LOCK_WAIT_MS = 2000;
+
+/** SQLite's own waiting blocks the event loop, so it gets only this much at a time. */
+const BLOCKING_WAIT_MS = 5;
+
+async function whenUnlocked(action: () => void): Promise<void> {
+  const giveUpAt = performance.now() + LOCK_WAIT_MS;
+  for (;;) {
+    try {
+      return action();
+    } catch (error) {
+      const busy = error instanceof Sqlite.SqliteError && error.code.startsWith("SQLITE_BUSY");
+      if (!busy || performance.now() > giveUpAt) throw error;
+      await sleep(10);
+    }
+  }
+}
+
+/** Opens the ledger's file, creating or upgrading it. Several processes may share one. */
+export async function openSqlite(path: string, clock: Clock = Date.now): Promise<Database> {
+  const db = new Sqlite(path, { timeout: BLOCKING_WAIT_MS });
+  try {
+    await whenUnlocked(() => {
+      formatVersion(db);
+      // A commit then survives the death of the process without waiting for the disk.
+      db.pragma("journal_mode = WAL");
+      db.pragma("synchronous = NORMAL");
+      migrate(db);
+    });
+  } catch (error) {
+    db.close();
+    throw error;
+  }
+  const tables = sqliteTables(db);
+  const [begin, commit] = [db.prepare("BEGIN IMMEDIATE"), db.prepare("COMMIT")];
+
+  return {
+    tables,
+    // These tables never wait for I/O, so no read on this connection can fall inside a transaction.
+    async transaction(work) {
+      await whenUnlocked(() => begin.run());
+      try {
+        const result = await work(tables);
+        commit.run();
+        return result;
+      } finally {
+        if (db.inTransaction) db.exec("ROLLBACK");
+      }
+    },
+    now: clock,
+    close: () => void db.close(),
+  };
+}

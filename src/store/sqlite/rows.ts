@@ -1,0 +1,91 @@
+import type { Call } from "../../budget/call.ts";
+import { dueAt, type Task } from "../../budget/task.ts";
+
+const column = (field: string): string => field.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+
+/** SQL fragments for camelCase fields kept in snake_case columns. */
+export const select = (fields: string[]): string => fields.map((field) => `${column(field)} AS ${field}`).join(", ");
+
+export const values = (fields: string[]): string =>
+  `(${fields.map(column).join(", ")}) VALUES (${fields.map((field) => `@${field}`).join(", ")})`;
+
+export const assign = (fields: string[]): string => fields.map((field) => `${column(field)} = @${field}`).join(", ");
+
+export const TASK_CHANGING: (keyof Task)[] = [
+  "activeAt",
+  "endedAt",
+  "stopReason",
+  "stopDetail",
+  "refusedBy",
+  "cutShort",
+  "result",
+  "modelCalls",
+  "toolCallsMade",
+  "toolCallsAsked",
+  "openCalls",
+  "inputTokens",
+  "outputTokens",
+  "spent",
+  "held",
+  "pinned",
+];
+
+export const TASK_FIELDS: (keyof Task)[] = [
+  "key",
+  "id",
+  "account",
+  "type",
+  "parentId",
+  "ancestors",
+  "limits",
+  "idleMs",
+  "createdAt",
+  "deadline",
+  ...TASK_CHANGING,
+];
+
+export const CALL_CHANGING: (keyof Call)[] = ["endedAt", "status", "cost", "basis", "inputTokens", "outputTokens"];
+
+export const CALL_FIELDS: (keyof Call)[] = [
+  "id",
+  "taskKey",
+  "account",
+  "kind",
+  "name",
+  "owner",
+  "expiresAt",
+  "day",
+  "startedAt",
+  "held",
+  "outputCap",
+  ...CALL_CHANGING,
+];
+
+type JsonField = "ancestors" | "limits" | "stopDetail" | "refusedBy" | "result";
+
+export type TaskRow = Omit<Task, JsonField | "cutShort"> & Record<JsonField, string | null> & { cutShort: number };
+
+const toJson = (value: object | null) => value && JSON.stringify(value);
+
+const fromJson = (text: string | null) => text && JSON.parse(text);
+
+export const taskToRow = (task: Task): TaskRow & { dueAt: number | null } => ({
+  ...task,
+  ancestors: toJson(task.ancestors),
+  limits: toJson(task.limits),
+  stopDetail: toJson(task.stopDetail),
+  refusedBy: toJson(task.refusedBy),
+  result: toJson(task.result),
+  cutShort: Number(task.cutShort),
+  dueAt: dueAt(task),
+});
+
+export const taskFromRow = (row: TaskRow): Task => ({
+  ...row,
+  ancestors: fromJson(row.ancestors),
+  limits: fromJson(row.limits),
+  stopDetail: fromJson(row.stopDetail),
+  refusedBy: fromJson(row.refusedBy),
+  result: fromJson(row.result),
+  cutShort: row.cutShort === 1,
+});

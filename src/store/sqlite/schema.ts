@@ -1,0 +1,124 @@
+import type { Database } from "better-sqlite3";
+
+/** "TskG": tells a ledger from some other program's database. */
+const APPLICATION_ID = 0x54736b47;
+
+/** Format version N is what the first N of these make. A released one is never edited. */
+const MIGRATIONS = [
+  `
+  CREATE TABLE tasks (
+    seq INTEGER PRIMARY KEY,
+    key TEXT NOT NULL UNIQUE,
+    id TEXT NOT NULL,
+    account TEXT NOT NULL,
+    type TEXT NOT NULL,
+    parent_key TEXT,
+    parent_id TEXT,
+    ancestors TEXT NOT NULL,
+    idempotency_digest TEXT,
+    limits TEXT NOT NULL,
+    idle_ms INTEGER NOT NULL,
+    created_at INTEGER NOT NULL,
+    active_at INTEGER NOT NULL,
+    deadline INTEGER,
+    due_at INTEGER,
+    ended_at INTEGER,
+    stop_reason TEXT,
+    stop_detail TEXT,
+    refused_by TEXT,
+    cut_short INTEGER NOT NULL,
+    model_calls INTEGER NOT NULL,
+    tool_calls_made INTEGER NOT NULL,
+    tool_calls_asked INTEGER NOT NULL,
+    open_calls INTEGER NOT NULL,
+    input_tokens INTEGER NOT NULL,
+    output_tokens INTEGER NOT NULL,
+    spent INTEGER NOT NULL,
+    held INTEGER NOT NULL,
+    pinned INTEGER NOT NULL,
+    result TEXT
+  );
+  CREATE UNIQUE INDEX tasks_by_id ON tasks (id, account);
+  CREATE UNIQUE INDEX tasks_by_idempotency ON tasks (idempotency_digest) WHERE idempotency_digest IS NOT NULL;
+  CREATE INDEX tasks_by_account ON tasks (account);
+  CREATE INDEX tasks_by_parent ON tasks (parent_key) WHERE parent_key IS NOT NULL;
+  CREATE INDEX tasks_due ON tasks (due_at) WHERE due_at IS NOT NULL;
+  CREATE INDEX tasks_in_slots ON tasks (account) WHERE stop_reason IS NULL AND parent_key IS NULL;
+
+  CREATE TABLE calls (
+    seq INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    task_key TEXT,
+    account TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    name TEXT NOT NULL,
+    owner TEXT,
+    expires_at INTEGER,
+    day TEXT NOT NULL,
+    started_at INTEGER NOT NULL,
+    ended_at INTEGER,
+    status TEXT NOT NULL,
+    held INTEGER NOT NULL,
+    output_cap INTEGER,
+    cost INTEGER NOT NULL,
+    basis TEXT,
+    input_tokens INTEGER NOT NULL,
+    output_tokens INTEGER NOT NULL
+  );
+  CREATE INDEX calls_by_task ON calls (task_key) WHERE task_key IS NOT NULL;
+  CREATE INDEX calls_running ON calls (owner) WHERE status = 'running';
+
+  CREATE TABLE balances (
+    id TEXT NOT NULL,
+    day TEXT NOT NULL,
+    spent INTEGER NOT NULL,
+    held INTEGER NOT NULL,
+    pinned INTEGER NOT NULL,
+    PRIMARY KEY (id, day)
+  ) WITHOUT ROWID;
+
+  CREATE TABLE tokens (
+    digest TEXT PRIMARY KEY,
+    task_key TEXT NOT NULL,
+    role TEXT NOT NULL,
+    key_name TEXT NOT NULL
+  ) WITHOUT ROWID;
+
+  CREATE TABLE stored_outputs (
+    id TEXT PRIMARY KEY,
+    account TEXT NOT NULL,
+    group_id TEXT NOT NULL,
+    tokens INTEGER NOT NULL,
+    created_at INTEGER NOT NULL
+  ) WITHOUT ROWID;
+
+  CREATE TABLE buckets (id TEXT PRIMARY KEY, used REAL NOT NULL, at INTEGER NOT NULL) WITHOUT ROWID;
+
+  CREATE TABLE leases (owner TEXT PRIMARY KEY, expires_at INTEGER NOT NULL) WITHOUT ROWID;
+  `,
+];
+
+/** The file's format version. Throws, having changed nothing, if this release must not write to it. */
+export function formatVersion(db: Database): number {
+  const { id, version, objects } = db
+    .prepare(
+      `SELECT application_id AS id, user_version AS version, (SELECT count(*) FROM sqlite_schema) AS objects
+       FROM pragma_application_id, pragma_user_version`,
+    )
+    .get() as { id: number; version: number; objects: number };
+  if (id !== APPLICATION_ID && objects > 0) throw new Error("it is another program's database");
+  if (version > MIGRATIONS.length) {
+    throw new Error(`it has format ${version}, from a newer Taskgate; this one reads up to ${MIGRATIONS.length}`);
+  }
+  return version;
+}
+
+export function migrate(db: Database): void {
+  if (formatVersion(db) === MIGRATIONS.length) return;
+  db.transaction(() => {
+    // Read again under the lock: another process may have started at the same moment.
+    for (const migration of MIGRATIONS.slice(formatVersion(db))) db.exec(migration);
+    db.pragma(`application_id = ${APPLICATION_ID}`);
+    db.pragma(`user_version = ${MIGRATIONS.length}`);
+  }).immediate();
+}
