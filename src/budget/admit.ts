@@ -3,6 +3,10 @@ import { fromUsd, MAX_USD, type Money } from "../core/money.ts";
 
 export type Scope = "task" | "account" | "app";
 
+export const APP_BALANCE = "app";
+
+export const accountBalance = (account: string): string => `account:${account}`;
+
 /** One money limit that a call must respect, and what stands against it. */
 export interface Balance {
   scope: Scope;
@@ -24,6 +28,8 @@ export interface Balance {
 export interface Quote {
   /** Everything but the output. Infinite if nothing bounds it. */
   fixed: Money;
+  /** Held in place of an infinite `fixed` where no limit applies. */
+  visible?: Money;
   output?: OutputQuote;
   /** Set when `fixed` may be far too high: counting can bring it down to `least`, or nothing can. */
   doubt?: { kind: "uncounted" | "unbounded"; least: Money };
@@ -51,9 +57,9 @@ const AMPLE_OUTPUT = 4096;
 const NO_OUTPUT: OutputQuote = { perToken: 0, source: "request", most: 0, least: 0 };
 
 /** Grants no hold that takes spent + held past a limit. `balances` run from the call's task outwards. */
-export function admit(balances: Balance[], { fixed, output = NO_OUTPUT, doubt }: Quote): Admission {
+export function admit(balances: Balance[], { fixed, visible = 0, output = NO_OUTPUT, doubt }: Quote): Admission {
   if (balances.length === 0) {
-    const known = Number.isFinite(fixed) ? fixed : (doubt?.least ?? 0);
+    const known = Number.isFinite(fixed) ? fixed : visible;
     return { verdict: "hold", amount: Math.min(known + output.most * output.perToken, fromUsd(MAX_USD)) };
   }
   const decision = fit(balances, fixed, output);

@@ -77,12 +77,13 @@ export type Denial =
   | { denied: "slots"; account: string; limit: number }
   | { denied: "depth" };
 
-export type Reserved =
-  | { verdict: "hold"; call: Call; timeLeftMs?: number }
-  | { verdict: "wait"; balance: Balance; timeLeftMs?: number }
+export type Reserved = { timeLeftMs?: number } & (
+  | { verdict: "hold"; call: Call }
+  | { verdict: "wait"; balance: Balance }
   | { verdict: "recount" }
   | { verdict: "unbounded" }
-  | { verdict: "refuse"; denial: Denial; ownLimit?: LimitName };
+  | { verdict: "refuse"; denial: Denial; ownLimit?: LimitName }
+);
 
 export interface Ending {
   reason: StopReason;

@@ -55,7 +55,11 @@ export const MAX_DEPTH = 8;
 
 export type Birth = Pick<Task, "key" | "id" | "account" | "type" | "limits" | "idleMs">;
 
-export function newTask({ key, id, account, type, limits, idleMs }: Birth, parent: Task | undefined, now: Instant): Task {
+export function newTask(
+  { key, id, account, type, limits, idleMs }: Birth,
+  parent: Task | undefined,
+  now: Instant,
+): Task {
   const deadline = Math.min(now + (limits.maxDurationMs ?? Infinity), parent?.deadline ?? Infinity);
   return {
     key,

@@ -1,12 +1,9 @@
+import { APP_BALANCE, accountBalance } from "../budget/admit.ts";
 import type { Day } from "../budget/calendar.ts";
 import { booked, type Call, type Charge, type Funds, movement } from "../budget/call.ts";
 import { asOf, type Task } from "../budget/task.ts";
 import type { Instant } from "../core/time.ts";
 import type { Tables } from "./tables.ts";
-
-export const APP_BALANCE = "app";
-
-export const accountBalance = (account: string): string => `account:${account}`;
 
 const plus = (a: Funds, b: Funds): Funds => ({
   spent: a.spent + b.spent,

@@ -1,11 +1,11 @@
-import { admit, type Balance } from "../budget/admit.ts";
+import { APP_BALANCE, accountBalance, admit, type Balance } from "../budget/admit.ts";
 import { type Day, periodAround } from "../budget/calendar.ts";
 import { type Call, countLimitReached } from "../budget/call.ts";
 import type { Denial, Reservation, Reserved } from "../budget/ledger.ts";
 import type { StopDetail, Task } from "../budget/task.ts";
 import type { LimitName } from "../core/limits.ts";
 import { fromUsd } from "../core/money.ts";
-import { APP_BALANCE, accountBalance, type Books } from "./books.ts";
+import type { Books } from "./books.ts";
 import { wake } from "./lifecycle.ts";
 
 export async function reserve(books: Books, reservation: Reservation): Promise<Reserved> {
@@ -53,15 +53,13 @@ export async function reserve(books: Books, reservation: Reservation): Promise<R
       await books.book(lineage, undefined, call);
       return { verdict: "hold", call, timeLeftMs };
     }
-    case "wait":
-      return { ...admission, timeLeftMs };
     case "refuse": {
       const { balance, needed } = admission;
       const resetsAt = balance.period && caps.calendar.startOf(periodAround(day, balance.period).next);
       return refuse({ denied: "money", balance, needed, resetsAt }, balance.id, balance.scope, "maxEstimatedCostUsd");
     }
     default:
-      return admission;
+      return { ...admission, timeLeftMs };
   }
 }
 

@@ -1,0 +1,62 @@
+import type { Denial } from "../budget/ledger.ts";
+import { MAX_DEPTH, type Task, type TaskRef, toolCalls } from "../budget/task.ts";
+import { formatUsd } from "../core/money.ts";
+import { Refusal } from "../core/refusal.ts";
+
+/** A denial in the caller's words: what happened, and what to do. */
+export function refusalFor(denial: Denial): Refusal {
+  switch (denial.denied) {
+    case "ended":
+      return taskEnded(denial.task);
+    case "count": {
+      const { task, limit } = denial;
+      const [used, calls] = limit === "maxModelCalls" ? [task.modelCalls, "model"] : [toolCalls(task), "tool"];
+      return new Refusal(
+        "budget_exhausted",
+        `Task ${task.id} has made ${used} of ${task.limits[limit]} ${calls} calls. Start a task with a higher ${limit}.`,
+      );
+    }
+    case "money":
+      return outOfMoney(denial);
+    case "slots":
+      return new Refusal(
+        "too_many_tasks",
+        `Account ${denial.account} is running ${denial.limit} tasks, which is its maxConcurrentTasks. ` +
+          "Complete or cancel one, or try again later.",
+        1000,
+      );
+    case "depth":
+      return new Refusal("invalid_request", `Tasks nest at most ${MAX_DEPTH} deep. Open this one further up.`);
+  }
+}
+
+function outOfMoney({ balance, needed, resetsAt }: Extract<Denial, { denied: "money" }>): Refusal {
+  const { scope, name, spent, limit, pinned, period } = balance;
+  const who = { task: `Task ${name}`, account: `Account ${name}`, app: "The app" }[scope];
+  // The app's totals are other accounts' business.
+  const state =
+    scope === "app"
+      ? `${who} has too little left of its cap for the ${period}`
+      : `${who} has used ${formatUsd(spent)} of ${formatUsd(limit)}${period ? ` for the ${period}` : ""}` +
+        (pinned > 0 ? `, unsettled holds take another ${formatUsd(pinned)}` : "");
+  const wayOut =
+    resetsAt === undefined
+      ? "Start a task with a higher maxEstimatedCostUsd, or send less input."
+      : `The cap resets at ${new Date(resetsAt).toISOString()}. Wait until then, or raise its maxEstimatedCostUsd.`;
+  return new Refusal("budget_exhausted", `${state}, and this call needs at least ${formatUsd(needed)}. ${wayOut}`);
+}
+
+export const pastDeadline = (task: TaskRef): Refusal =>
+  new Refusal("budget_exhausted", `Task ${task.id} ran out of time. Start a task with a higher maxDurationMs.`);
+
+export function taskEnded(task: Task): Refusal {
+  const reason = task.stopReason ?? "abandoned";
+  const limit = task.stopDetail?.limit;
+  if (limit === "maxDurationMs") return pastDeadline(task);
+  if (limit) {
+    const message = `Task ${task.id} was stopped at its ${limit} of ${task.limits[limit]}. Start a task with a higher one.`;
+    return new Refusal(reason, message);
+  }
+  const withParent = task.stopDetail?.scope === "parent" ? " with its parent" : "";
+  return new Refusal(reason, `Task ${task.id} has ended${withParent} (${reason}). Start a new task.`);
+}

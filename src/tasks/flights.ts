@@ -1,0 +1,84 @@
+import { EventEmitter, once } from "node:events";
+import type { Ledger } from "../budget/ledger.ts";
+import type { TaskRef } from "../budget/task.ts";
+import { MAX_TIMER_MS } from "../core/time.ts";
+import { pastDeadline, taskEnded } from "./denials.ts";
+
+/** One call in this process, from asking for its hold until it is settled. */
+export class Flight {
+  readonly #controller = new AbortController();
+  readonly #follow = () => this.abort(this.caller.reason);
+  #deadline: NodeJS.Timeout | undefined;
+  /** Fires when the caller leaves or the task is stopped, with the reason. */
+  readonly signal = this.#controller.signal;
+  held = false;
+
+  constructor(
+    readonly task: TaskRef | undefined,
+    private readonly caller: AbortSignal,
+    private readonly onLanding: () => void,
+  ) {
+    if (caller.aborted) this.#follow();
+    else caller.addEventListener("abort", this.#follow);
+  }
+
+  abort(reason: unknown): void {
+    this.#controller.abort(reason);
+  }
+
+  /** Takes the time left, not an instant, because only the store's clock counts. */
+  expireIn(ms: number | undefined): void {
+    const { task } = this;
+    if (!task || ms === undefined || ms >= MAX_TIMER_MS) return;
+    // Timers can fire a millisecond early, when the task would still read as running.
+    this.#deadline ??= setTimeout(() => this.abort(pastDeadline(task)), ms + 1);
+  }
+
+  land(): void {
+    clearTimeout(this.#deadline);
+    this.caller.removeEventListener("abort", this.#follow);
+    this.onLanding();
+  }
+}
+
+/** Carries a task's ending to its calls in this process. */
+export class Flights {
+  readonly #byTask = new Map<string | undefined, Set<Flight>>();
+  readonly #events = new EventEmitter();
+
+  constructor(private readonly ledger: Ledger) {}
+
+  board(task: TaskRef | undefined, caller: AbortSignal): Flight {
+    const flights = this.#byTask.get(task?.key) ?? new Set();
+    const flight = new Flight(task, caller, () => {
+      if (flights.delete(flight) && flights.size === 0) this.#byTask.delete(task?.key);
+      if (this.#byTask.size === 0) this.#events.emit("empty");
+    });
+    this.#byTask.set(task?.key, flights.add(flight));
+    return flight;
+  }
+
+  has(task: TaskRef): boolean {
+    return this.#byTask.has(task.key);
+  }
+
+  /** Aborts the calls of tasks that have ended, here or in another process. */
+  async groundEnded(): Promise<void> {
+    const keys = [...this.#byTask.keys()].filter((key) => key !== undefined);
+    if (keys.length === 0) return;
+    for (const task of await this.ledger.ended(keys)) {
+      for (const flight of this.#byTask.get(task.key) ?? []) {
+        // Work that a completed task has already paid for may finish.
+        if (!flight.held || task.stopReason !== "completed") flight.abort(taskEnded(task));
+      }
+    }
+  }
+
+  abortAll(reason: Error): void {
+    for (const flights of this.#byTask.values()) for (const flight of flights) flight.abort(reason);
+  }
+
+  async empty(): Promise<void> {
+    if (this.#byTask.size > 0) await once(this.#events, "empty");
+  }
+}

@@ -1,0 +1,127 @@
+import { APP_BALANCE, accountBalance, type Quote } from "../budget/admit.ts";
+import type { Calendar } from "../budget/calendar.ts";
+import type { Call, CallKind, Charge } from "../budget/call.ts";
+import type { Ledger, Reserved } from "../budget/ledger.ts";
+import type { TaskRef } from "../budget/task.ts";
+import { newId } from "../core/ids.ts";
+import { accountLimits, type Limits } from "../core/limits.ts";
+import { Refusal } from "../core/refusal.ts";
+import { formatDuration } from "../core/time.ts";
+import { unlessAborted } from "../resilience/watchdog.ts";
+import { refusalFor } from "./denials.ts";
+import type { Flight, Flights } from "./flights.ts";
+import { Queues } from "./queues.ts";
+
+/** Something with a worst-case cost. */
+export interface Quotable {
+  kind: CallKind;
+  name: string;
+  quote(): Quote;
+  /** Makes the next quote tighter. Needed by whatever quotes with an `uncounted` doubt. */
+  recount?(signal: AbortSignal): Promise<void>;
+  /** Says why nothing bounds it. Needed by whatever quotes with an `unbounded` doubt. */
+  unbounded?(): Refusal;
+}
+
+export interface Rules {
+  limits: Limits;
+  calendar: Calendar;
+}
+
+type Answer = Exclude<Reserved, { verdict: "wait" | "recount" }>;
+
+/** Takes and settles this process's holds. */
+export class Holds {
+  /** Names this process in its holds and its lease. */
+  readonly owner = newId("p");
+  readonly #queues = new Queues();
+  readonly #undelivered = new Map<string, Charge>();
+
+  constructor(
+    private readonly ledger: Ledger,
+    private readonly flights: Flights,
+    private readonly rules: () => Rules,
+  ) {}
+
+  /** Waits for a hold, or throws the refusal. One with a `ttlMs` is settled by the caller, not this process. */
+  async take(flight: Flight, account: string, work: Quotable, ttlMs?: number): Promise<Call> {
+    const answer = await this.#ask(flight, account, work, ttlMs);
+    if (answer.verdict === "hold") {
+      flight.held = true;
+      flight.expireIn(answer.timeLeftMs);
+      return answer.call;
+    }
+    if (answer.verdict === "unbounded") throw work.unbounded?.();
+    flight.land();
+    // While the task has other calls, one of them may still finish its work.
+    if (answer.ownLimit && flight.task && !this.flights.has(flight.task)) {
+      const detail = { scope: "task", limit: answer.ownLimit } as const;
+      await this.ledger.end(flight.task.key, { reason: "budget_exhausted", detail, onlyIfQuiet: true });
+    }
+    throw refusalFor(answer.denial);
+  }
+
+  async settle(call: Call, task: TaskRef | undefined, charge: Charge): Promise<Call | undefined> {
+    const settled = await this.ledger.settle(call.id, charge);
+    const lineage = task ? [task.key, ...task.ancestors] : [];
+    for (const balanceId of [...lineage, accountBalance(call.account), APP_BALANCE]) this.#queues.wake(balanceId);
+    return settled;
+  }
+
+  /** Never fails: the money is spent, so a charge that the store cannot take now is kept for later. */
+  async settleOrKeep(call: Call, task: TaskRef | undefined, charge: Charge): Promise<void> {
+    await this.settle(call, task, charge).catch(() => this.#undelivered.set(call.id, charge));
+  }
+
+  async deliverKept(): Promise<void> {
+    await Promise.all(
+      [...this.#undelivered].map(async ([callId, charge]) => {
+        await this.ledger.settle(callId, charge);
+        this.#undelivered.delete(callId);
+      }),
+    );
+  }
+
+  patrolQueues(): void {
+    this.#queues.patrol(this.rules().limits.waitMs);
+  }
+
+  async #ask(flight: Flight, account: string, work: Quotable, ttlMs: number | undefined): Promise<Answer> {
+    const ticket = this.#queues.ticket();
+    let served = false;
+    try {
+      for (;;) {
+        flight.signal.throwIfAborted();
+        const { limits, calendar } = this.rules();
+        const answer = await this.ledger.reserve({
+          id: newId(ttlMs === undefined ? "c" : "h"),
+          taskKey: flight.task?.key ?? null,
+          account,
+          kind: work.kind,
+          name: work.name,
+          owner: ttlMs === undefined ? this.owner : null,
+          ttlMs,
+          quote: work.quote(),
+          caps: { account: accountLimits(limits, account), app: limits.app, calendar },
+          isQueued: (balanceId) => this.#queues.isQueuedBefore(ticket, balanceId),
+        });
+        if (answer.verdict !== "recount" && answer.verdict !== "wait") {
+          served = true;
+          return answer;
+        }
+        flight.expireIn(answer.timeLeftMs);
+        if (answer.verdict === "recount") await work.recount?.(flight.signal);
+        else if ((await unlessAborted(this.#queues.wait(ticket, answer.balance.id), flight.signal)) === "stuck") {
+          throw new Refusal(
+            "budget_busy",
+            `Calls in flight have held the rest of the ${answer.balance.scope}'s budget for ` +
+              `${formatDuration(limits.waitMs)}. Try again when they finish, or ask for less output.`,
+            1000,
+          );
+        }
+      }
+    } finally {
+      this.#queues.leave(ticket, served);
+    }
+  }
+}

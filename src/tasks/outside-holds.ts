@@ -1,0 +1,60 @@
+import { type Call, type CallKind, type Charge, UNSENT } from "../budget/call.ts";
+import type { Ledger } from "../budget/ledger.ts";
+import type { TaskRef } from "../budget/task.ts";
+import { formatUsd, type Money } from "../core/money.ts";
+import { Refusal } from "../core/refusal.ts";
+import { type Caller, canReach } from "./caller.ts";
+import type { Flights } from "./flights.ts";
+import type { Holds } from "./holds.ts";
+
+export interface OutsideWork {
+  kind: CallKind;
+  name: string;
+  maxCost: Money;
+  ttlMs: number;
+}
+
+/** Holds for paid work that does not pass through the gateway. */
+export class OutsideHolds {
+  constructor(
+    private readonly ledger: Ledger,
+    private readonly flights: Flights,
+    private readonly holds: Holds,
+  ) {}
+
+  async take(task: TaskRef, { kind, name, maxCost, ttlMs }: OutsideWork, signal: AbortSignal): Promise<Call> {
+    const flight = this.flights.board(task, signal);
+    try {
+      const call = await this.holds.take(
+        flight,
+        task.account,
+        { kind, name, quote: () => ({ fixed: maxCost }) },
+        ttlMs,
+      );
+      if (flight.signal.aborted) await this.holds.settleOrKeep(call, task, UNSENT);
+      flight.signal.throwIfAborted();
+      return call;
+    } finally {
+      flight.land();
+    }
+  }
+
+  /** Repeating a settlement is harmless; changing one is refused. */
+  async settle(caller: Caller, id: string, used: Pick<Charge, "cost" | "inputTokens" | "outputTokens">): Promise<Call> {
+    const call = await this.ledger.call(id);
+    const task = call?.taskKey ? await this.ledger.task(call.taskKey) : undefined;
+    if (call?.owner !== null || !canReach(caller, call.account, task)) {
+      throw new Refusal("not_found", "There is no such hold. Use the hold_id from POST /v1/tasks/:id/holds.");
+    }
+    if (caller.token && used.cost > call.held) {
+      throw new Refusal(
+        "invalid_request",
+        `A task token settles at most the hold's max_cost of ${formatUsd(call.held)}. Use the account's key for more.`,
+      );
+    }
+    const settled = (await this.holds.settle(call, task, { ...used, status: "ok", basis: "reported" })) ?? call;
+    if (settled.cost === used.cost) return settled;
+    const how = settled.status === "lost" ? "ran out of its ttl_ms and was charged" : "was already settled at";
+    throw new Refusal("invalid_request", `This hold ${how} ${formatUsd(settled.cost)}. A hold ends only once.`);
+  }
+}

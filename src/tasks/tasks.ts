@@ -1,0 +1,127 @@
+import { LRUCache } from "lru-cache";
+import type { Ending, Ledger, Opening, Token } from "../budget/ledger.ts";
+import { isOver, type Task, type TaskRef } from "../budget/task.ts";
+import { digest, newId, newSecret } from "../core/ids.ts";
+import { accountLimits, type Limits, type TaskLimits, taskLimits } from "../core/limits.ts";
+import { Refusal } from "../core/refusal.ts";
+import { accountOf, type Caller, canReach, type Naming } from "./caller.ts";
+import { refusalFor, taskEnded } from "./denials.ts";
+import type { Flights } from "./flights.ts";
+
+export interface NewTask {
+  account: string;
+  /** The key whose rights its tokens keep. */
+  keyName: string;
+  type?: string;
+  parent?: TaskRef;
+  limits?: TaskLimits;
+  idempotencyKey?: string;
+}
+
+export interface CreatedTask {
+  task: Task;
+  token: string;
+  watchToken: string;
+}
+
+const DEFAULT_TYPE = "default";
+
+const refOf = ({ key, id, account, ancestors }: Task): TaskRef => ({ key, id, account, ancestors });
+
+/** Opens, finds and ends tasks. */
+export class Tasks {
+  // Only what never changes is remembered. Whether a task may spend is the ledger's to say, every time.
+  readonly #byName = new LRUCache<string, TaskRef>({ max: 10_000 });
+  readonly #byToken = new LRUCache<string, Token & { task: TaskRef }>({ max: 10_000 });
+
+  constructor(
+    private readonly ledger: Ledger,
+    private readonly flights: Flights,
+    private readonly limits: () => Limits,
+  ) {}
+
+  async create({ keyName, idempotencyKey, ...spec }: NewTask): Promise<CreatedTask> {
+    const [token, watchToken] = [newSecret("tg_task"), newSecret("tg_watch")];
+    const task = await this.#open(spec, {
+      // Scoped by parent too, or a token could guess a key and collect another task's tokens.
+      idempotencyDigest: idempotencyKey && digest(JSON.stringify([spec.account, spec.parent?.key, idempotencyKey])),
+      tokens: [
+        { digest: digest(token), role: "task", keyName },
+        { digest: digest(watchToken), role: "watch", keyName },
+      ],
+    });
+    return { task, token, watchToken };
+  }
+
+  /** The account's task of this name, opened on first use. */
+  async named(account: string, id: string, { type, parentId }: Naming): Promise<TaskRef> {
+    const name = JSON.stringify([account, id]);
+    let task = this.#byName.get(name);
+    if (!task) {
+      const parent = parentId ? await this.named(account, parentId, { type }) : undefined;
+      task = refOf(await this.#open({ account, type, parent }, { id }));
+      this.#byName.set(name, task);
+    }
+    return task;
+  }
+
+  async byToken(tokenDigest: string): Promise<(Token & { task: TaskRef }) | undefined> {
+    if (!this.#byToken.has(tokenDigest)) {
+      const token = await this.ledger.token(tokenDigest);
+      const task = token && (await this.ledger.task(token.taskKey));
+      if (task) this.#byToken.set(tokenDigest, { ...token, task: refOf(task) });
+    }
+    return this.#byToken.get(tokenDigest);
+  }
+
+  /** Someone else's task looks exactly like one that does not exist. */
+  async find(caller: Caller, id: string, namedAccount: string | undefined): Promise<Task> {
+    const account = accountOf(caller, namedAccount);
+    // A generated id wins over a name, so no account can shadow another's task by borrowing its id.
+    const generated = account === undefined ? await this.ledger.task(id) : undefined;
+    const [task, namesake] = generated ? [generated] : await this.ledger.tasksCalled(id, account);
+    if (namesake) throw new Refusal("invalid_request", "Several accounts have a task of this name. Add x-account-id.");
+    if (task && canReach(caller, task.account, task)) return task;
+    throw new Refusal("not_found", "This credential has no task with that id. Check the id, or list GET /v1/tasks.");
+  }
+
+  async requireOpen({ key }: TaskRef): Promise<void> {
+    const task = await this.ledger.task(key);
+    if (task && isOver(task)) throw taskEnded(task);
+  }
+
+  async end(task: TaskRef, ending: Ending): Promise<Task> {
+    const ended = await this.ledger.end(task.key, ending);
+    await this.flights.groundEnded();
+    return ended;
+  }
+
+  /** The rate limit at the entrance. Opening tasks and making calls each get the account's whole rate. */
+  async enter(account: string, what: "calls" | "new tasks"): Promise<void> {
+    const { rateLimit } = accountLimits(this.limits(), account);
+    const waitMs = rateLimit ? await this.ledger.throttle(`${what}:${account}`, rateLimit) : 0;
+    if (waitMs === 0) return;
+    const message = `Account ${account} is over its rateLimit for ${what}. Try again in ${Math.ceil(waitMs / 1000)} s.`;
+    throw new Refusal("rate_limited", message, waitMs);
+  }
+
+  async #open(spec: Omit<NewTask, "keyName">, extra: Partial<Opening>): Promise<Task> {
+    const { account, type = DEFAULT_TYPE, parent } = spec;
+    const limits = this.limits();
+    const key = newId("t");
+    const opened = await this.ledger.open({
+      key,
+      id: key,
+      account,
+      type,
+      parentKey: parent?.key,
+      limits: taskLimits(limits, type, spec.limits),
+      idleMs: limits.idleMs,
+      maxConcurrentTasks: accountLimits(limits, account).maxConcurrentTasks,
+      tokens: [],
+      ...extra,
+    });
+    if ("denied" in opened) throw refusalFor(opened);
+    return opened.task;
+  }
+}
