@@ -1,0 +1,27 @@
+import { type Charge, UNSENT } from "../budget/call.ts";
+import type { Flights } from "../tasks/flights.ts";
+import type { Holds } from "../tasks/holds.ts";
+import type { AttemptStep } from "./chain.ts";
+
+const UNKNOWN: Charge = { status: "error", basis: "unreconciled", cost: 0 };
+
+/** Holds the worst case before the attempt and settles it after, whatever happens in between. */
+export const reserve =
+  (flights: Flights, holds: Holds): AttemptStep =>
+  async (attempt, next) => {
+    const flight = flights.board(attempt.task, attempt.signal);
+    try {
+      const hold = await holds.take(flight, attempt.account, attempt.operation);
+      let charge = flight.signal.aborted ? UNSENT : UNKNOWN;
+      try {
+        flight.signal.throwIfAborted();
+        const outcome = await next({ ...attempt, hold, signal: flight.signal });
+        charge = outcome.charge;
+        return outcome;
+      } finally {
+        await holds.settleOrKeep(hold, attempt.task, charge);
+      }
+    } finally {
+      flight.land();
+    }
+  };

@@ -1,0 +1,175 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { CallToolResult, Tool } from "@modelcontextprotocol/client";
+import type { JsonObject } from "../../core/json.ts";
+import { Refusal } from "../../core/refusal.ts";
+import { unlessAborted } from "../../resilience/watchdog.ts";
+import type { Log } from "../../telemetry/log.ts";
+import { type Dialler, NotSent, notSentIn } from "../dialler.ts";
+import { type CallOptions, Session, SessionLost } from "./session.ts";
+import type { Endpoint } from "./settings.ts";
+
+const FIRST_RETRY_MS = 250;
+
+/** Also how often an HTTP server's tools are listed again, since it may restart without a word. */
+const LAST_RETRY_MS = 30_000;
+
+/** How long a listing waits for a server that is starting. */
+const STARTUP_WAIT_MS = 10_000;
+
+export interface ConnectionContext {
+  dialler: Dialler;
+  log: Log;
+  toolsChanged(): void;
+}
+
+/** Keeps one MCP server connected and its tools known, through crashes and restarts. */
+export class Connection {
+  /** The latest list, kept while the server is down so that agents do not lose their tools. */
+  tools = new Map<string, Tool>();
+  /** Why the server is down, if it is. */
+  problem: string | undefined;
+  /** Resolves when the first attempt to connect has ended or has taken too long. */
+  readonly started: Promise<unknown>;
+  readonly #sessions = new Set<Session>();
+  #current: Session | undefined;
+  #connecting: Promise<Session> | undefined;
+  #era: "auto" | "legacy" = "auto";
+  #retryMs = FIRST_RETRY_MS;
+  #timer: NodeJS.Timeout | undefined;
+  #listings = 0;
+  #retired = false;
+
+  constructor(
+    readonly name: string,
+    readonly endpoint: Endpoint,
+    private readonly context: ConnectionContext,
+  ) {
+    this.started = Promise.race([this.#check(), sleep(STARTUP_WAIT_MS, undefined, { ref: false })]);
+  }
+
+  get status(): "up" | "down" | "starting" {
+    if (this.#current) return "up";
+    return this.problem === undefined ? "starting" : "down";
+  }
+
+  /** Whether it was retired and has nothing left running. */
+  get finished(): boolean {
+    return this.#retired && this.#sessions.size === 0;
+  }
+
+  /** A live session. A call does not wait out the backoff: it tries at once. */
+  async session(): Promise<Session> {
+    if (this.#current?.exited) this.#drop(this.#current, this.#current.explain(undefined));
+    if (this.#current) return this.#current;
+    this.#connecting ??= this.#connect().finally(() => {
+      this.#connecting = undefined;
+    });
+    return this.#connecting;
+  }
+
+  /** Throws `NotSent` if the tool certainly did not run, and `upstream_error` if it may have. */
+  async call(tool: Tool, args: JsonObject, options: CallOptions, resend = true): Promise<CallToolResult> {
+    const session = await unlessAborted(this.session(), options.signal).catch((error) => {
+      throw notSentIn(error) ?? new NotSent("it was still starting");
+    });
+    try {
+      return await session.call(tool, args, options);
+    } catch (error) {
+      const notSent = notSentIn(error);
+      if (notSent) this.#drop(session, notSent.message);
+      if (error instanceof SessionLost && resend) return this.call(tool, args, options, false);
+      throw (
+        notSent ?? new Refusal("upstream_error", `Server ${this.name} failed: ${session.explain(error)}. Try again.`)
+      );
+    } finally {
+      if (this.#retired) session.retire();
+    }
+  }
+
+  /** Lets the calls under way finish, and then disconnects. */
+  retire(): void {
+    this.#retired = true;
+    clearTimeout(this.#timer);
+    this.#current?.retire();
+    this.#current = undefined;
+  }
+
+  async close(): Promise<void> {
+    this.retire();
+    await Promise.all([...this.#sessions].map((session) => session.close()));
+  }
+
+  async #connect(): Promise<Session> {
+    const session: Session = new Session(this.endpoint, this.context.dialler, this.#era, {
+      toolsChanged: () => void this.#list(session).catch(() => {}),
+      closed: () => {
+        this.#drop(session, session.exited ? session.explain(undefined) : "it closed the connection");
+        this.#sessions.delete(session);
+      },
+    });
+    this.#sessions.add(session);
+    try {
+      await session.open();
+      await this.#list(session);
+    } catch (error) {
+      const problem = session.explain(error);
+      // Some older stdio servers exit when asked about their protocol version.
+      const tryLegacy = session.exited && this.#era === "auto" && !this.#retired;
+      this.#era = tryLegacy ? "legacy" : "auto";
+      await session.close();
+      if (tryLegacy) return this.#connect();
+      this.#report(problem);
+      throw new NotSent(problem);
+    }
+    if (this.#retired) {
+      // Only calls that were already waiting still need it.
+      setImmediate(() => session.retire());
+      return session;
+    }
+    this.#current = session;
+    this.problem = undefined;
+    this.context.log.info({ server: this.name, tools: this.tools.size }, "MCP server connected");
+    this.#checkIn(LAST_RETRY_MS);
+    return session;
+  }
+
+  async #list(session: Session): Promise<void> {
+    const listing = ++this.#listings;
+    const tools = await session.listTools();
+    const overtaken = listing < this.#listings && this.tools.size > 0;
+    if (overtaken || JSON.stringify(tools) === JSON.stringify([...this.tools.values()])) return;
+    this.tools = new Map(tools.map((tool) => [tool.name, tool]));
+    this.context.toolsChanged();
+  }
+
+  /** Reconnects if need be; otherwise makes sure that the server is still there. */
+  async #check(): Promise<void> {
+    const session = this.#current;
+    if (!session) return void (await this.session().catch(() => {}));
+    // Only a server that has stayed up earns quick retries again, so one that keeps crashing backs off.
+    this.#retryMs = FIRST_RETRY_MS;
+    if ("command" in this.endpoint) return;
+    this.#checkIn(LAST_RETRY_MS);
+    await this.#list(session).catch((error) => this.#drop(session, session.explain(error)));
+  }
+
+  #drop(session: Session, problem: string): void {
+    if (session !== this.#current) return;
+    this.#current = undefined;
+    session.retire();
+    this.#report(problem);
+  }
+
+  #report(problem: string): void {
+    if (this.#retired) return;
+    if (problem !== this.problem) this.context.log.warn({ server: this.name, cause: problem }, "MCP server is down");
+    this.problem = problem;
+    this.#checkIn(this.#retryMs);
+    this.#retryMs = Math.min(this.#retryMs * 2, LAST_RETRY_MS);
+  }
+
+  #checkIn(ms: number): void {
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(() => void this.#check(), ms).unref();
+  }
+}

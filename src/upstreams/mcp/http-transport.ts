@@ -1,0 +1,27 @@
+import { type FetchLike, isJSONRPCRequest, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+import { fetch, type RequestInit } from "undici";
+import type { Dialler } from "../dialler.ts";
+import type { HttpEndpoint } from "./settings.ts";
+
+/** A JSON-RPC error code of the gateway's own: the reply's stream ended without a result. */
+export const STREAM_ENDED = -31_999;
+
+type Send = StreamableHTTPClientTransport["send"];
+
+/** Streamable HTTP through the checked dialler. */
+export class HttpTransport extends StreamableHTTPClientTransport {
+  constructor({ url, headers }: HttpEndpoint, dialler: Dialler) {
+    const checkedFetch = (target: string | URL, init?: RequestInit) =>
+      fetch(target, { ...init, dispatcher: dialler.dispatcher });
+    super(new URL(url), { requestInit: { headers }, fetch: checkedFetch as FetchLike });
+  }
+
+  /** The SDK would leave a call whose server died mid-reply waiting for its timeout. */
+  override send(...[message, options]: Parameters<Send>): Promise<void> {
+    if (!isJSONRPCRequest(message) || message.method !== "tools/call") return super.send(message, options);
+    const error = { code: STREAM_ENDED, message: "The stream ended" };
+    // If the result did arrive, the client has forgotten the id and ignores this.
+    const onRequestStreamEnd = () => this.onmessage?.({ jsonrpc: "2.0", id: message.id, error });
+    return super.send(message, { ...options, onRequestStreamEnd });
+  }
+}

@@ -1,0 +1,117 @@
+import {
+  type CallToolResult,
+  Client,
+  type Progress,
+  ProtocolError,
+  SdkHttpError,
+  type Tool,
+} from "@modelcontextprotocol/client";
+import type { JsonObject } from "../../core/json.ts";
+import { MAX_TIMER_MS } from "../../core/time.ts";
+import { VERSION } from "../../core/version.ts";
+import { causeOf } from "../../telemetry/log.ts";
+import { type Dialler, NotSent, notSentIn } from "../dialler.ts";
+import { HttpTransport, STREAM_ENDED } from "./http-transport.ts";
+import type { Endpoint } from "./settings.ts";
+import { StdioTransport } from "./stdio-transport.ts";
+
+/** Long enough for `npx` to install a server. */
+const CONNECT_TIMEOUT_MS = 60_000;
+
+/** An older stdio server may never answer the question about its protocol version. */
+const STDIO_PROBE_MS = 3000;
+
+/** The SDK's warnings quote what servers send. */
+const SILENT = { debug() {}, info() {}, warn() {}, error() {} };
+
+export interface CallOptions {
+  signal: AbortSignal;
+  onProgress?: (progress: Progress) => void;
+}
+
+/** The server has forgotten the session, and so did not run the call. */
+export class SessionLost extends NotSent {}
+
+/** One connection to an MCP server, in whichever protocol era it speaks. */
+export class Session {
+  readonly #client: Client;
+  readonly #transport: StdioTransport | HttpTransport;
+  #calls = 0;
+  #retired = false;
+
+  constructor(
+    endpoint: Endpoint,
+    dialler: Dialler,
+    era: "auto" | "legacy",
+    private readonly on: { toolsChanged(): void; closed(): void },
+  ) {
+    const stdio = "command" in endpoint;
+    this.#transport = stdio ? new StdioTransport(endpoint) : new HttpTransport(endpoint, dialler);
+    this.#client = new Client(
+      { name: "taskgate", version: VERSION },
+      {
+        logger: SILENT,
+        versionNegotiation: { mode: era, probe: stdio ? { timeoutMs: STDIO_PROBE_MS } : undefined },
+        listChanged: { tools: { autoRefresh: false, debounceMs: 0, onChanged: on.toolsChanged } },
+        listMaxPages: 1000,
+      },
+    );
+  }
+
+  /** Whether a stdio server has ended. */
+  get exited(): boolean {
+    return this.#transport instanceof StdioTransport && this.#transport.exit !== undefined;
+  }
+
+  async open(): Promise<void> {
+    await this.#client.connect(this.#transport, { timeout: CONNECT_TIMEOUT_MS });
+    this.#client.onclose = this.on.closed;
+    // The stream of list changes ends when the server restarts, and only a new session brings it back.
+    void this.#client.autoOpenedSubscription?.closed.then((by) => by !== "local" && this.on.closed());
+  }
+
+  async listTools(): Promise<Tool[]> {
+    return (await this.#client.listTools(undefined, { cacheMode: "bypass" })).tools;
+  }
+
+  /** A JSON-RPC error comes back as an error result: the server did answer. */
+  async call(tool: Tool, args: JsonObject, { signal, onProgress }: CallOptions): Promise<CallToolResult> {
+    this.#calls++;
+    try {
+      return await this.#client.callTool(
+        { name: tool.name, arguments: args },
+        // Checking the result against its schema is left to the caller's own client.
+        { signal, onprogress: onProgress, timeout: MAX_TIMER_MS, toolDefinition: { ...tool, outputSchema: undefined } },
+      );
+    } catch (error) {
+      if (error instanceof ProtocolError && error.code !== STREAM_ENDED) {
+        return { isError: true, content: [{ type: "text", text: error.message }] };
+      }
+      // The specification says 404. The reference servers say 400.
+      const forgotten = error instanceof SdkHttpError && [400, 404].includes(error.status);
+      const hadSession = this.#transport instanceof HttpTransport && this.#transport.sessionId !== undefined;
+      throw forgotten && hadSession ? new SessionLost("it does not keep its sessions") : error;
+    } finally {
+      if (--this.#calls === 0 && this.#retired) void this.close();
+    }
+  }
+
+  /** An error in words that quote neither content nor credentials. */
+  explain(error: unknown): string {
+    if (this.#transport instanceof StdioTransport && this.#transport.exit) return this.#transport.exit;
+    if (error instanceof SdkHttpError) return `it answered HTTP ${error.status}`;
+    if (!(error instanceof ProtocolError)) return notSentIn(error)?.message ?? causeOf(error);
+    return error.code === STREAM_ENDED ? "it closed the connection" : `it answered with error ${error.code}`;
+  }
+
+  /** Closes once the calls under way have finished. */
+  retire(): void {
+    this.#retired = true;
+    if (this.#calls === 0) void this.close();
+  }
+
+  async close(): Promise<void> {
+    await this.#transport.close();
+    this.on.closed();
+  }
+}

@@ -1,0 +1,82 @@
+import { type JSONRPCMessage, ReadBuffer, serializeMessage, type Transport } from "@modelcontextprotocol/client";
+import { causeOf } from "../../telemetry/log.ts";
+import { NotSent } from "../dialler.ts";
+import { ProcessGroup } from "../process-group.ts";
+import type { StdioEndpoint } from "./settings.ts";
+
+const MAX_MESSAGE_BYTES = 64 * 1024 * 1024;
+const STOP_GRACE_MS = 1000;
+
+/** Unlike the SDK's transport, this ends the server's whole process group and passes on less environment. */
+export class StdioTransport implements Transport {
+  onclose?: () => void;
+  onerror?: (error: Error) => void;
+  onmessage?: (message: JSONRPCMessage) => void;
+  /** How the server ended, once it has. */
+  exit: string | undefined;
+  // The SDK knows a stdio transport by these two, and then takes silence to its probe for an older protocol.
+  readonly stderr = null;
+  readonly pid = null;
+  readonly #buffer = new ReadBuffer({ maxBufferSize: MAX_MESSAGE_BYTES });
+  #group: Promise<ProcessGroup> | undefined;
+  #closing: Promise<void> | undefined;
+
+  constructor(private readonly endpoint: StdioEndpoint) {}
+
+  async start(): Promise<void> {
+    const { command, args, env, cwd } = this.endpoint;
+    const { PATH, HOME } = process.env;
+    // Its standard error is dropped, because servers print their arguments and keys there.
+    this.#group = ProcessGroup.start(command, args, {
+      cwd,
+      env: { PATH, HOME, ...env },
+      stdio: ["pipe", "pipe", "ignore"],
+    });
+    const { leader } = await this.#group.catch((error) => {
+      throw new NotSent(`its command could not be started: ${causeOf(error)}`);
+    });
+    leader.stdin?.on("error", () => {});
+    leader.stdout?.on("data", (chunk: Buffer) => this.#receive(chunk));
+    leader.once("exit", (code, signal) => {
+      this.exit ??= signal ? `it was ended by ${signal}` : `it exited with status ${code}`;
+      void this.close();
+    });
+  }
+
+  async send(message: JSONRPCMessage): Promise<void> {
+    const stdin = (await this.#group)?.leader.stdin;
+    if (!stdin?.writable) throw new NotSent(this.exit ?? "it has stopped");
+    stdin.write(serializeMessage(message));
+  }
+
+  close(): Promise<void> {
+    this.#closing ??= this.#close();
+    return this.#closing;
+  }
+
+  async #close(): Promise<void> {
+    const group = await this.#group?.catch(() => undefined);
+    group?.leader.stdin?.end();
+    await group?.end(STOP_GRACE_MS);
+    group?.leader.stdout?.destroy();
+    this.onclose?.();
+  }
+
+  #receive(chunk: Buffer): void {
+    try {
+      this.#buffer.append(chunk);
+    } catch {
+      this.exit = `it sent a message of over ${MAX_MESSAGE_BYTES} bytes`;
+      return void this.close();
+    }
+    for (;;) {
+      try {
+        const message = this.#buffer.readMessage();
+        if (!message) return;
+        this.onmessage?.(message);
+      } catch {
+        // A line of JSON that is no message is the server's own logging.
+      }
+    }
+  }
+}

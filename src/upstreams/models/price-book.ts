@@ -1,0 +1,128 @@
+import { calcPrice, type ModelPrice, type PriceCalculation } from "@pydantic/genai-prices";
+import * as openAiModels from "gpt-tokenizer/models";
+import { LRUCache } from "lru-cache";
+import type { Price, Rates, TokenKind } from "../../budget/price.ts";
+import type { Api } from "./dialect.ts";
+
+type StatedRates = Partial<Rates> & { input: number };
+
+/** An entry under `prices` in the configuration. */
+export interface PriceSettings extends StatedRates {
+  longContext?: StatedRates & { above: number };
+  webSearch?: number;
+  maxOutputTokens?: number;
+  contextWindow?: number;
+  reasoning?: boolean;
+}
+
+export interface ModelFacts {
+  /** Undefined if the model, or the tier asked for, has none. */
+  price?: Price;
+  /** Kinds of token that `price` only guesses at. */
+  unpriced: TokenKind[];
+  maxOutputTokens?: number;
+  contextWindow?: number;
+  reasoning: boolean;
+}
+
+interface Spec {
+  max_output_tokens?: number;
+  context_window?: number;
+  reasoning_tokens?: boolean;
+}
+
+const SPECS = new Map(Object.entries(openAiModels) as [string, Spec][]);
+
+const TABLE_KEYS: Record<TokenKind, string> = {
+  input: "input_mtok",
+  cacheRead: "cache_read_mtok",
+  cacheWrite: "cache_write_mtok",
+  cacheWrite1h: "cache_write_1h_mtok",
+  audioInput: "input_audio_mtok",
+  output: "output_mtok",
+  audioOutput: "output_audio_mtok",
+};
+
+/** Prices and limits of the models behind one provider: the configured ones over the built-in table. */
+export class PriceBook {
+  // Short-lived, because some prices depend on the date or the hour.
+  readonly #known = new LRUCache<string, ModelFacts>({ max: 1000, ttl: 60_000 });
+
+  constructor(
+    private readonly provider: { api: Api; url: string },
+    private readonly configured: ReadonlyMap<string, PriceSettings>,
+  ) {}
+
+  facts(model: string, tier?: string): ModelFacts {
+    const name = tier ? `${model}:${tier}` : model;
+    const key = `${tier} ${model}`;
+    const facts = this.#known.get(key) ?? this.#lookUp(model, tier, this.configured.get(name));
+    this.#known.set(key, facts, { noUpdateTTL: true });
+    return facts;
+  }
+
+  #lookUp(model: string, tier: string | undefined, own: PriceSettings | undefined): ModelFacts {
+    const priceContext = tier ? { service_tier: tier } : undefined;
+    const listed =
+      calcPrice({}, model, { providerApiUrl: this.provider.url, priceContext }) ??
+      calcPrice({}, model, { providerId: this.provider.api, priceContext }) ??
+      calcPrice({}, model, { priceContext });
+    const spec = SPECS.get(model) ?? SPECS.get(listed?.model.id ?? "");
+    const base = { ...this.configured.get(model), ...own };
+    const tierListed = !tier || listed?.model.price_variants?.some(({ when }) => when.service_tier === tier);
+    // A price of the user's own is never mixed with the table's price for another tier.
+    const usable = listed && tierListed && !this.configured.has(model) ? listed.model_price : undefined;
+    const bands = own ? [{ ...own, above: 0 }, ...(own.longContext ? [own.longContext] : [])] : bandsOf(usable);
+    const [first, ...tiers] = bands.map((band) => ({ above: band.above, rates: this.#complete(band, bands[0]) }));
+
+    return {
+      price: first && {
+        rates: first.rates,
+        tiers,
+        webSearch: own?.webSearch ?? Number(listed?.model_price.web_searches_kcount ?? 10),
+        fileSearch: Number(listed?.model_price.storage_searches_kcount ?? 2.5),
+      },
+      unpriced: (["output", "audioInput", "audioOutput"] as const).filter((kind) => bands[0]?.[kind] === undefined),
+      maxOutputTokens: base.maxOutputTokens ?? spec?.max_output_tokens,
+      contextWindow: base.contextWindow ?? windowOf(listed, spec),
+      reasoning: base.reasoning ?? spec?.reasoning_tokens ?? /^(o\d|gpt-([5-9]|oss))/.test(model),
+    };
+  }
+
+  /** Fills in the rates that a price leaves out, by each API's own rule. */
+  #complete(stated: StatedRates, base: StatedRates | undefined): Rates {
+    const { input, output = base?.output ?? 0 } = stated;
+    return {
+      input,
+      output,
+      cacheRead: stated.cacheRead ?? input,
+      cacheWrite: stated.cacheWrite ?? input * (this.provider.api === "anthropic" ? 1.25 : 1),
+      cacheWrite1h: stated.cacheWrite1h ?? input * 2,
+      audioInput: stated.audioInput ?? input,
+      audioOutput: stated.audioOutput ?? output,
+    };
+  }
+}
+
+/** The table keeps tiers per kind of token. This regroups them by input size. */
+function bandsOf(prices: ModelPrice | undefined): (StatedRates & { above: number })[] {
+  if (prices?.input_mtok === undefined) return [];
+  const starts = Object.values(prices).flatMap((rate) => (typeof rate === "object" ? rate.tiers : []));
+  return [...new Set([0, ...starts.map((tier) => tier.start)])]
+    .sort((a, b) => a - b)
+    .map((above) => {
+      const rates = Object.entries(TABLE_KEYS).map(([kind, key]) => {
+        const rate = prices[key];
+        if (typeof rate !== "object") return [kind, rate];
+        return [kind, rate.tiers.findLast((tier) => tier.start <= above)?.price ?? rate.base];
+      });
+      return { ...Object.fromEntries(rates), above };
+    });
+}
+
+function windowOf(listed: PriceCalculation | null, spec: Spec | undefined): number | undefined {
+  const window = Math.max(listed?.model.context_window ?? 0, spec?.context_window ?? 0);
+  if (window === 0) return undefined;
+  // A price for input beyond the window means that a beta header can widen it.
+  return bandsOf(listed?.model_price).some((band) => band.above >= window) ? Math.max(window, 1_000_000) : window;
+}

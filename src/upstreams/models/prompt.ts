@@ -1,0 +1,145 @@
+import type { OwnedReference } from "../../budget/ledger.ts";
+import { isCount, type JsonObject, parseObject } from "../../core/json.ts";
+import type { JsonBody } from "../../core/json-body.ts";
+import { Refusal, tooLarge } from "../../core/refusal.ts";
+import { countableFields } from "../anthropic/request.ts";
+import type { Demand, Hidden, RequestHeaders } from "./dialect.ts";
+import type { Provider } from "./provider.ts";
+import { countTokens, textOf } from "./tokenizer.ts";
+
+export interface ModelRequest {
+  model: string;
+  body: JsonBody;
+  query: string;
+  headers: RequestHeaders;
+}
+
+interface Count {
+  /** The best estimate, for size limits. */
+  tokens: number;
+  /** With a margin, for holds. */
+  bound: number;
+  withFiles: boolean;
+}
+
+const COUNT_TIMEOUT_MS = 15_000;
+
+const OPENAI_MODEL = /^(ft:)?(gpt-|o\d|chatgpt-|codex-|text-embedding-|computer-use)/;
+
+/** How many tokens a request's input has: bounded by its bytes at first, and counted only when that matters. */
+export class Prompt {
+  /** No tokenizer makes more than one token of a byte. */
+  readonly #byBytes: number;
+  #count: Count | undefined;
+  #referenced = 0;
+  #unknownReference = false;
+  /** Set if the provider could not count just now, so that the byte bound may be needlessly high. */
+  countFailure: Refusal | undefined;
+
+  constructor(
+    private readonly request: ModelRequest,
+    private readonly demand: Demand,
+    private readonly provider: Provider,
+  ) {
+    this.#byBytes = Buffer.byteLength(request.body.text) - demand.media.bytes + demand.media.tokens + demand.overhead;
+  }
+
+  get counted(): boolean {
+    return this.#count !== undefined;
+  }
+
+  /** The most tokens that the visible input can have. */
+  get bound(): number {
+    return (this.#count?.bound ?? this.#byBytes) + this.#referenced;
+  }
+
+  get hasUncountedFiles(): boolean {
+    return this.demand.media.files.length > 0 && !this.#count?.withFiles;
+  }
+
+  /** Cost that `bound` leaves out and that no counting will show. */
+  get hidden(): Hidden | undefined {
+    if (this.demand.hidden || !this.#unknownReference) return this.demand.hidden;
+    return { what: "stored output that did not pass through Taskgate", rounds: 1 };
+  }
+
+  /** Adds the stored output that the request names, from the totals recorded for it. */
+  resolve(recorded: OwnedReference[], account: string): void {
+    if (recorded.some((reference) => reference.account !== account)) {
+      throw new Refusal("not_found", "This account has no stored response or item with that id. Send it in full.");
+    }
+    const known = new Set(recorded.map((reference) => reference.id));
+    const groups = new Map(recorded.map((reference) => [reference.group, reference.tokens]));
+    const byId = new Map(recorded.map((reference) => [reference.id, reference.tokens]));
+    this.#unknownReference = this.demand.references.some((id) => !known.has(id));
+    this.#referenced = [...groups.values()].reduce((sum, tokens) => sum + tokens, 0);
+    // An item named twice is read twice.
+    for (const id of this.demand.references) if (!known.delete(id)) this.#referenced += byId.get(id) ?? 0;
+  }
+
+  async checkSize(limit: number | undefined, signal: AbortSignal): Promise<void> {
+    if (limit === undefined || (this.bound <= limit && !this.hasUncountedFiles)) return;
+    // Claude's tokenizer makes more tokens than OpenAI's, so text too long by this count needs no second one.
+    let tokens = this.provider.settings.api === "anthropic" ? (await this.#countText(signal)).tokens : 0;
+    if (tokens <= limit) {
+      await this.count(signal);
+      tokens = Math.max(tokens, this.#count?.tokens ?? 0) + this.#referenced;
+    }
+    if (tokens <= limit) return;
+    const fix = "Send less, or raise limits.size.maxInputTokens.";
+    throw tooLarge("The request's input has about", tokens, "tokens", limit, fix);
+  }
+
+  async count(signal?: AbortSignal): Promise<void> {
+    const { api } = this.provider.settings;
+    this.#count ??= await (api === "openai" ? this.#countForOpenAi(signal) : this.#countForAnthropic(signal));
+  }
+
+  async #countForOpenAi(signal: AbortSignal | undefined): Promise<Count> {
+    const { model } = this.request;
+    const { media, overhead } = this.demand;
+    const text = await this.#countText(signal);
+    // Another maker's model has a tokenizer of its own, so it gets a much wider margin.
+    const margin = OPENAI_MODEL.test(model) ? text.tokens * 1.03 : Math.max(text.tokens * 1.25, text.bytes / 3);
+    const question = { model, input: [{ role: "user", content: media.files }] };
+    const files = media.files.length > 0 && signal ? await this.#ask("responses/input_tokens", question, signal) : 0;
+    return {
+      tokens: text.tokens + media.tokens + (files ?? 0),
+      bound: Math.min(this.#byBytes, Math.ceil(margin) + media.tokens + overhead) + withMargin(files ?? 0),
+      withFiles: Boolean(files),
+    };
+  }
+
+  async #countForAnthropic(signal: AbortSignal | undefined): Promise<Count> {
+    const tokens =
+      signal && (await this.#ask("messages/count_tokens", countableFields(this.request.body.fields), signal));
+    if (tokens === undefined) return { tokens: 0, bound: this.#byBytes, withFiles: false };
+    const bound = this.demand.media.files.length > 0 ? withMargin(tokens) : Math.min(withMargin(tokens), this.#byBytes);
+    return { tokens, bound, withFiles: true };
+  }
+
+  async #countText(signal: AbortSignal | undefined): Promise<{ tokens: number; bytes: number }> {
+    const text = textOf(this.request.body.fields, this.demand.media.parts);
+    return { tokens: await countTokens(text, this.request.model, signal), bytes: Buffer.byteLength(text) };
+  }
+
+  /** The provider's own count, which is free; undefined if it gives none. */
+  async #ask(path: string, question: JsonObject, signal: AbortSignal): Promise<number | undefined> {
+    const request = { path, query: "", headers: this.request.headers, body: JSON.stringify(question) };
+    try {
+      const { status, body } = await this.provider.ask(request, signal, COUNT_TIMEOUT_MS);
+      const tokens = parseObject(body.toString()).input_tokens;
+      if (status === 200 && isCount(tokens)) return tokens;
+      if (status === 429 || (status >= 500 && status !== 501)) {
+        throw this.provider.fault(`could not count the input (${status}), and uncounted it may not fit. Try again`);
+      }
+    } catch (error) {
+      signal.throwIfAborted();
+      if (error instanceof Refusal) this.countFailure = error;
+    }
+    return undefined;
+  }
+}
+
+/** Providers call their own counts estimates. */
+const withMargin = (tokens: number): number => (tokens === 0 ? 0 : Math.ceil(tokens * 1.03) + 32);

@@ -1,0 +1,36 @@
+import { asObjects, asText, type JsonObject, parseObject } from "../../core/json.ts";
+import { Refusal } from "../../core/refusal.ts";
+import type { Api, RequestHeaders } from "./dialect.ts";
+import type { Provider } from "./provider.ts";
+
+/** The first provider whose API and models match serves the call. */
+export function providerFor(providers: Provider[], api: Api, model: string): Provider {
+  const provider = providers.find((candidate) => candidate.settings.api === api && candidate.serves(model));
+  if (provider) return provider;
+  throw new Refusal(
+    "not_found",
+    `No provider with api: ${api} serves the model ${model}. Add one under providers, or widen its models.`,
+  );
+}
+
+/** Every model that a call could reach. A provider that does not answer is left out, unless none does. */
+export async function listModels(
+  providers: Provider[],
+  api: Api,
+  headers: RequestHeaders,
+  signal: AbortSignal,
+): Promise<JsonObject[]> {
+  const candidates = providers.filter((provider) => provider.settings.api === api);
+  const query = api === "anthropic" ? "?limit=1000" : "";
+  const answers = await Promise.allSettled(
+    candidates.map(async (provider) => {
+      const { status, body } = await provider.ask({ path: "models", query, headers }, signal, 15_000);
+      if (status !== 200) throw provider.fault(`did not list its models (${status}). Check its url and key`);
+      const models = asObjects(parseObject(body.toString()).data);
+      return models.filter(({ id }) => candidates.find((other) => other.serves(asText(id))) === provider);
+    }),
+  );
+  const lists = answers.flatMap((answer) => (answer.status === "fulfilled" ? [answer.value] : []));
+  if (lists.length === 0 && answers[0]?.status === "rejected") throw answers[0].reason;
+  return lists.flat();
+}

@@ -1,0 +1,63 @@
+import type { OutputQuote, Quote } from "../../budget/admit.ts";
+import { costOf, dearestRate, type Price } from "../../budget/price.ts";
+import { fromUsd, type Money } from "../../core/money.ts";
+import type { Demand, Hidden } from "./dialect.ts";
+import type { ModelFacts } from "./price-book.ts";
+import type { Prompt } from "./prompt.ts";
+
+export const UNBOUNDED = { kind: "unbounded", least: 0 } as const;
+
+export type OutputRange = Omit<OutputQuote, "perToken">;
+
+/** How long a reply may be before any budget has a say. */
+export function outputRange(
+  output: NonNullable<Demand["output"]>,
+  facts: ModelFacts,
+  sizeLimit = Infinity,
+): OutputRange {
+  const reasoning = output.reasoning || facts.reasoning;
+  const least = Math.max(output.minimum, reasoning ? 2048 : 256);
+  if (output.cap !== undefined) return { source: "request", most: Math.min(output.cap, sizeLimit), least };
+  if (facts.maxOutputTokens) return { source: "model", most: Math.min(facts.maxOutputTokens, sizeLimit), least };
+  // Providers reject a cap above a model's maximum, so a guess stays low.
+  const guess = reasoning ? 32_768 : 4096;
+  return { source: "guess", most: Number.isFinite(sizeLimit) ? sizeLimit : guess, least };
+}
+
+export const hiddenIn = (prompt: Prompt): Hidden | undefined =>
+  prompt.hidden ?? (prompt.hasUncountedFiles ? { what: "a file that could not be counted", rounds: 1 } : undefined);
+
+interface Terms {
+  price: Price;
+  contextWindow: number | undefined;
+  allowanceUsd: number | undefined;
+  range: OutputRange | undefined;
+}
+
+/** The worst case of a model call, at the dearest rates that could apply. */
+export function quoteCall(demand: Demand, prompt: Prompt, { price, contextWindow, allowanceUsd, range }: Terms): Quote {
+  const hidden = hiddenIn(prompt);
+  const size = hidden ? Math.max(contextWindow ?? Infinity, prompt.bound) : prompt.bound;
+  const surcharged = (rate: number) => Math.ceil(rate * (demand.surcharge ?? 1));
+  const perInput = surcharged(dearestRate(price, demand.inputKinds, size));
+  const perToken =
+    surcharged(dearestRate(price, demand.output?.kinds ?? ["output"], size)) * (demand.output?.choices ?? 1);
+  const visible = prompt.bound * perInput;
+  const quote = (fixed: Money, doubt: Quote["doubt"], rounds = 1): Quote => ({
+    fixed,
+    visible,
+    output: range && { ...range, perToken: perToken * rounds },
+    doubt: prompt.countFailure ? UNBOUNDED : doubt,
+  });
+  const uncounted = (least: Money) => (prompt.counted ? undefined : ({ kind: "uncounted", least } as const));
+  if (!hidden) return quote(visible, uncounted(0));
+
+  // Counting files may reveal all that is hidden. Anything else stays hidden.
+  const countable = prompt.hidden ? undefined : uncounted(0);
+  const perSearch = Math.max(costOf(price, { webSearches: 1 }), costOf(price, { fileSearches: 1 }));
+  const reads = hidden.rounds * size;
+  const ceiling = Number.isFinite(reads) ? reads * perInput + (hidden.searches ?? 0) * perSearch : Infinity;
+  const allowance = fromUsd(allowanceUsd ?? Infinity);
+  if (visible + allowance < ceiling) return quote(visible + allowance, countable ?? uncounted(allowance));
+  return quote(ceiling, countable ?? UNBOUNDED, Number.isFinite(ceiling) ? hidden.rounds : 1);
+}

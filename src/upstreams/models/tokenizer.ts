@@ -1,0 +1,35 @@
+import { setImmediate as nextTick } from "node:timers/promises";
+
+/** Counted a slice at a time, so that a large prompt does not stall other calls. */
+const SLICE_CHARS = 16_384;
+
+/** More than any context window holds. Text beyond it is extrapolated. */
+const MAX_COUNTED_CHARS = 8_000_000;
+
+/** A body's keys and values, a line each. The line breaks stand in for the provider's framing. */
+export function textOf(body: unknown, skip: ReadonlySet<object>): string {
+  const lines: string[] = [];
+  const visit = (value: unknown): void => {
+    if (typeof value !== "object" || value === null) lines.push(String(value));
+    else if (skip.has(value)) return;
+    else if (Array.isArray(value)) value.forEach(visit);
+    else for (const entry of Object.entries(value)) entry.forEach(visit);
+  };
+  visit(body);
+  return lines.join("\n");
+}
+
+/** Counts with OpenAI's tokenizer for this model, loaded on first use since it is large. */
+export async function countTokens(text: string, model: string, signal?: AbortSignal): Promise<number> {
+  const tokenizer = /^(ft:)?(gpt-3\.5|gpt-4($|-)|text-embedding)/.test(model)
+    ? await import("gpt-tokenizer/encoding/cl100k_base")
+    : await import("gpt-tokenizer/encoding/o200k_base");
+  let tokens = 0;
+  let at = 0;
+  for (; at < Math.min(text.length, MAX_COUNTED_CHARS); at += SLICE_CHARS) {
+    if (at > 0) await nextTick();
+    signal?.throwIfAborted();
+    tokens += tokenizer.countTokens(text.slice(at, at + SLICE_CHARS), { disallowedSpecial: new Set() });
+  }
+  return at >= text.length ? tokens : Math.ceil((tokens * text.length) / at);
+}

@@ -1,0 +1,119 @@
+import { asObject, asObjects, asText, type JsonObject, parseObject } from "../../core/json.ts";
+import { countField, type Dialect, type Hidden, type Reading, sseEvent, tokensIn } from "../models/dialect.ts";
+import { contentParts, Media } from "../models/media.ts";
+import { asksToReason, INPUT_KINDS, OVERHEAD, openAiError, tierAsked, tierServed, usageOf } from "./common.ts";
+import { imageTokens } from "./images.ts";
+
+const CAP_FIELDS = ["max_completion_tokens", "max_tokens"];
+
+/** Speech at 10 tokens a second and 8 kbit/s, the thinnest MP3, comes to one token per 133 base64 characters. */
+const CHARS_PER_AUDIO_TOKEN = 64;
+
+const wantsUsage = (body: JsonObject): boolean => asObject(body.stream_options).include_usage === true;
+
+export const chat: Dialect = {
+  api: "openai",
+  path: "chat/completions",
+
+  demand(body, model) {
+    const media = new Media();
+    let hears = false;
+    let hidden: Hidden | undefined;
+    for (const part of contentParts(body.messages)) {
+      if (part.type === "image_url") {
+        const { url = part.image_url, detail } = asObject(part.image_url);
+        media.add(part, asText(url), imageTokens(model, asText(url), detail));
+      } else if (part.type === "input_audio") {
+        const data = asText(asObject(part.input_audio).data);
+        media.add(part, data, Math.ceil(data.length / CHARS_PER_AUDIO_TOKEN));
+        hears = true;
+      } else if (part.type === "file") {
+        media.add(part, asText(asObject(part.file).file_data), 0);
+        media.files.push({ ...asObject(part.file), type: "input_file" });
+      } else if (part.role === "assistant" && part.audio) {
+        hidden = { what: "stored audio", rounds: 1 };
+        hears = true;
+      }
+    }
+    if (body.web_search_options || /-search-(preview|api)/.test(model)) {
+      hidden = { what: "web search", rounds: Infinity, searches: 1 };
+    }
+    // Providers differ on which of the two they obey.
+    const caps = CAP_FIELDS.flatMap((field) => countField(body, field, 1) ?? []);
+    const speaks = Array.isArray(body.modalities) && body.modalities.includes("audio");
+    return {
+      media,
+      overhead: OVERHEAD,
+      inputKinds: hears ? [...INPUT_KINDS, "audioInput"] : INPUT_KINDS,
+      output: {
+        cap: caps.length > 0 ? Math.max(...caps) : undefined,
+        minimum: 1,
+        choices: countField(body, "n", 1) ?? 1,
+        kinds: speaks ? ["output", "audioOutput"] : ["output"],
+        reasoning: asksToReason(body.reasoning_effort),
+      },
+      references: [],
+      hidden,
+      tier: tierAsked(body),
+    };
+  },
+
+  changes(body, cap, { chatCapField }) {
+    const changes: JsonObject = {};
+    if (body.stream && !wantsUsage(body)) {
+      changes.stream_options = { ...asObject(body.stream_options), include_usage: true };
+    }
+    if (cap === undefined) return changes;
+    const stated = CAP_FIELDS.filter((field) => typeof body[field] === "number");
+    for (const field of stated.length > 0 ? stated : [chatCapField]) {
+      changes[field] = Math.min(cap, Number(body[field] ?? cap));
+    }
+    return changes;
+  },
+
+  readReply(reply, reading) {
+    for (const choice of asObjects(reply.choices)) readChoice(choice, asObject(choice.message), reading);
+    readUsage(reply, reading);
+    reading.final = true;
+  },
+
+  stream: {
+    readEvent(data, reading, body) {
+      if (data.startsWith("[DONE]")) {
+        reading.final = true;
+        return "last";
+      }
+      const chunk = parseObject(data);
+      reading.failed = Boolean(chunk.error);
+      if (reading.failed) return "last";
+      const choices = asObjects(chunk.choices);
+      for (const choice of choices) readChoice(choice, asObject(choice.delta), reading);
+      if (!chunk.usage) return "pass";
+      readUsage(chunk, reading);
+      reading.final = choices.length === 0;
+      return reading.final && !wantsUsage(body) ? "hide" : "pass";
+    },
+    errorEvent: (failure) => sseEvent(JSON.stringify(openAiError(failure))),
+  },
+};
+
+function readChoice(choice: JsonObject, message: JsonObject, reading: Reading): void {
+  reading.truncated ||= choice.finish_reason === "length";
+  reading.unseenWork ||= Boolean(message.audio);
+  for (const text of [message.content, message.refusal, message.reasoning_content ?? message.reasoning]) {
+    reading.outputSeen += tokensIn(text);
+  }
+  const calls = message.function_call ? [{ function: message.function_call }] : asObjects(message.tool_calls);
+  for (const [position, call] of calls.entries()) {
+    // Counted by position, because an agent acts on only one of several choices.
+    reading.toolCalls.add(asObject(call).index ?? position);
+    const { name, arguments: input } = asObject(call.function);
+    reading.outputSeen += tokensIn(name) + tokensIn(input) + tokensIn(asObject(asObject(call).custom).input);
+  }
+}
+
+function readUsage(reply: JsonObject, reading: Reading): void {
+  const { prompt_tokens, prompt_tokens_details, completion_tokens, completion_tokens_details } = asObject(reply.usage);
+  reading.usage = usageOf(prompt_tokens, prompt_tokens_details, completion_tokens, completion_tokens_details);
+  reading.tier = tierServed(reply, reading.tier);
+}
