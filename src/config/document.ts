@@ -1,0 +1,94 @@
+import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
+import { spelling } from "./sections.ts";
+
+export type Environment = Record<string, string | undefined>;
+
+export type Path = readonly PropertyKey[];
+
+export interface Problem {
+  line: number;
+  message: string;
+}
+
+/** One line for each problem, as `file:line: cause`. */
+export class ConfigError extends Error {
+  constructor(file: string, problems: Problem[]) {
+    const lines = problems
+      .toSorted((a, b) => a.line - b.line)
+      .map(({ line, message }) => `${file}:${line}: ${message}`);
+    super([...new Set(lines)].join("\n"));
+  }
+}
+
+/** The file's YAML, with `${NAME}` filled in and a way back from any setting to its line. */
+export class ConfigDocument {
+  readonly problems: Problem[] = [];
+  /** The environment variables that it reads. */
+  readonly variables = new Set<string>();
+  readonly value: unknown;
+  readonly #lines = new LineCounter();
+  readonly #document: Document;
+
+  constructor(text: string, env: Environment) {
+    // Pretty errors would quote the line, and with it any secret on it.
+    const options = { schema: "failsafe", merge: true, prettyErrors: false, logLevel: "error" } as const;
+    this.#document = parseDocument(text, { ...options, lineCounter: this.#lines });
+    const [error] = this.#document.errors;
+    if (error) {
+      const unquoted = /\$\{?$/.test(text.slice(0, error.pos[0] + 1).slice(-2));
+      const cause = unquoted ? 'inside { } or [ ], write "${NAME}" in quotes' : error.message.replace(/: .*/s, "");
+      this.#report(error.pos[0], `this is not valid YAML: ${cause}`);
+      return;
+    }
+    visit(this.#document, {
+      Scalar: (place, node) => {
+        if (place === "key" || typeof node.value !== "string") return;
+        const empty = node.type === "PLAIN" && /^(~|null|)$/i.test(node.value);
+        node.value = empty ? null : this.#fill(node.value, env, node.range?.[0]);
+      },
+      Alias: (_place, node) => {
+        if (node.resolve(this.#document)) return;
+        this.#report(node.range?.[0], "this is not valid YAML: a value that starts with * needs quotes");
+      },
+    });
+    if (this.problems.length > 0) return;
+    try {
+      this.value = this.#document.toJS();
+    } catch (cause) {
+      this.#report(0, `this is not valid YAML: ${(cause as Error).message}`);
+    }
+  }
+
+  /** Records a problem with a setting, at its own line or else its nearest parent's. */
+  complain(path: Path, message: string): void {
+    let node: unknown = this.#document.contents;
+    let offset = 0;
+    for (const step of path) {
+      if (isAlias(node)) node = node.resolve(this.#document);
+      const pairs = isMap(node) ? node.items : [];
+      const nameOf = (key: unknown) => (isScalar(key) ? String(key.value) : "");
+      const pair =
+        pairs.find(({ key }) => nameOf(key) === String(step)) ??
+        pairs.find(({ key }) => spelling(nameOf(key)) === spelling(String(step)));
+      node = isSeq(node) ? node.items[Number(step)] : pair?.value;
+      const start = pair?.key ?? node;
+      if (isNode(start)) offset = start.range?.[0] ?? offset;
+    }
+    this.#report(offset, `${path.join(".") || "The file"} ${message}${message.endsWith("?") ? "" : "."}`);
+  }
+
+  #fill(text: string, env: Environment, offset: number | undefined): string {
+    return text.replace(/\$(\$?)\{([^{}]*)\}/g, (whole, escaped: string, name: string) => {
+      if (escaped) return whole.slice(1);
+      const value = Object.hasOwn(env, name) ? env[name] : undefined;
+      if (!/^\w+$/.test(name)) this.#report(offset, "only ${NAME} is understood here. Write $${ for a literal ${.");
+      else if (!value) this.#report(offset, `the environment variable ${name} is unset or empty. Set it.`);
+      this.variables.add(name);
+      return value ?? "";
+    });
+  }
+
+  #report(offset: number | undefined, message: string): void {
+    this.problems.push({ line: Math.max(1, this.#lines.linePos(offset ?? 0).line), message });
+  }
+}

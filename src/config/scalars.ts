@@ -1,0 +1,138 @@
+import { z } from "zod";
+import type { Rate } from "../core/limits.ts";
+import { MAX_USD } from "../core/money.ts";
+import { MAX_TIMER_MS, parseDuration } from "../core/time.ts";
+import { isNetwork } from "../upstreams/addresses.ts";
+
+/**
+ * A setting read from its text. The file is parsed with every value as text, so `90000`, `"90000"` and `${MS}`
+ * take one path, and a key such as `0071` stays as typed. Errors never quote the value, which may be a secret.
+ */
+function scalar<T>(expected: string, read: (text: string) => T | undefined, json: object = { type: "string" }) {
+  return z
+    .unknown()
+    .meta({ ...json })
+    .transform((value, context) => {
+      const result = typeof value === "string" ? read(value.trim()) : undefined;
+      if (result !== undefined) return result;
+      context.addIssue(value == null ? `is missing. Give ${expected}` : `must be ${expected}`);
+      return z.NEVER;
+    });
+}
+
+const NUMERIC = { type: ["number", "string"] };
+
+const numberIn = (text: string): number =>
+  /^\+?(\d[\d_]*\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(text) ? Number(text.replaceAll("_", "")) : Number.NaN;
+
+const within = (value: number, least: number, most: number) => (value >= least && value <= most ? value : undefined);
+
+const whole = (value: number, least: number) =>
+  Number.isSafeInteger(value) ? within(value, least, Infinity) : undefined;
+
+export const text = scalar("some text", (value) => value || undefined);
+
+/** May be empty, and keeps its spaces. */
+export const literal = z.string({ error: "must be text" }).meta({ type: ["string", "number", "boolean"] });
+
+export const headerValue = scalar("text that an HTTP header can carry", (value) =>
+  /^[\x20-\x7e]+$/.test(value) ? value : undefined,
+);
+
+export const count = (least: number) =>
+  scalar(`a whole number of at least ${least}, without commas`, (value) => whole(numberIn(value), least), NUMERIC);
+
+export const usd = scalar(
+  `US dollars from 0 to ${MAX_USD}, such as 0.30`,
+  (value) => within(numberIn(value.replace(/^\$\s*|\s*(usd|\$)$/i, "")), 0, MAX_USD),
+  NUMERIC,
+);
+
+const durationUpTo = (most: number, limit: string) =>
+  scalar(
+    `a duration such as 90s, 10min or 90000 (milliseconds), above 0 and up to ${limit}`,
+    (value) => within(whole(numberIn(value), 0) ?? parseDuration(value), 1, most),
+    NUMERIC,
+  );
+
+export const duration = durationUpTo(365 * 86_400_000, "365 days");
+
+export const timeout = durationUpTo(MAX_TIMER_MS, "24 days");
+
+const BYTE_UNITS: Record<string, number> = { "": 1, b: 1, kb: 1e3, mb: 1e6, kib: 2 ** 10, mib: 2 ** 20 };
+
+export const bytes = scalar(
+  "a size such as 1048576, 500KB or 32MiB, up to 256MiB",
+  (value) => {
+    const [, amount = "", unit = ""] = /^(\S+?)\s*([a-z]*)$/.exec(value.toLowerCase()) ?? [];
+    return within(Math.round(numberIn(amount) * Number(BYTE_UNITS[unit])), 1, 2 ** 28);
+  },
+  NUMERIC,
+);
+
+export const rate = scalar("a rate such as 600/min, 10/s or 100/15min", (value): Rate | undefined => {
+  const [, amount = "", per = ""] = /^(\S+?)\s*(?:\/|per\b)\s*(.*[a-z])$/i.exec(value) ?? [];
+  const count = whole(numberIn(amount), 1);
+  const perMs = parseDuration(/^\d/.test(per) ? per : `1${per}`);
+  return count && perMs > 0 ? { count, perMs } : undefined;
+});
+
+const booleanIn = (value: string) =>
+  /^(true|yes|on)$/i.test(value) || (/^(false|no|off)$/i.test(value) ? false : undefined);
+
+export const flag = scalar("true or false", booleanIn, { type: ["boolean", "string"] });
+
+/** A feature that this version does not have can only be turned off. */
+export const off = scalar(
+  "false: this version of Taskgate does not have the feature",
+  (value) => (booleanIn(value) === false ? false : undefined),
+  { const: false },
+);
+
+export const oneOf = <const T extends string | number>(...choices: T[]) =>
+  scalar(choices.join(" or "), (value) => choices.find((choice) => String(choice) === value.toLowerCase()), {
+    enum: choices,
+  });
+
+function httpUrlIn(value: string): URL | undefined {
+  const url = URL.canParse(value) ? new URL(value) : undefined;
+  return url && /^https?:$/.test(url.protocol) && !url.username && !url.password ? url : undefined;
+}
+
+export const httpUrl = scalar("an http or https URL with no user name or password", (value) => httpUrlIn(value)?.href);
+
+export const origin = scalar("an origin such as https://app.example, with no path", (value) => {
+  const url = httpUrlIn(value);
+  return url?.pathname === "/" ? url.origin : undefined;
+});
+
+export const hostName = scalar(
+  "a host name such as gateway.example",
+  (value) => httpUrlIn(`http://${value}`)?.hostname,
+);
+
+export const network = scalar("a network such as 10.0.0.0/8, or one address", (value) =>
+  isNetwork(value) ? value : undefined,
+);
+
+export const timezone = scalar("an IANA time zone such as UTC or Asia/Tokyo", (timeZone) => {
+  try {
+    return new Intl.DateTimeFormat("en-US", { timeZone }).resolvedOptions().timeZone;
+  } catch {
+    return undefined;
+  }
+});
+
+export const address = scalar(
+  "HOST:PORT, such as 127.0.0.1:8787",
+  (value) => {
+    const [, v6, name, port] = /^(?:\[([\da-f:.]+)\]:|([\w.-]+):)?(\d+)$/i.exec(value) ?? [];
+    return Number(port) <= 65_535 ? { host: v6 ?? name ?? "127.0.0.1", port: Number(port) } : undefined;
+  },
+  NUMERIC,
+);
+
+export const sqlitePath = scalar(
+  "sqlite:FILE, the only store that this version of Taskgate has",
+  (value) => /^sqlite:(?:\/\/)?(.+)$/i.exec(value)?.[1],
+);

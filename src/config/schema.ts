@@ -1,0 +1,127 @@
+import { z } from "zod";
+import * as is from "./scalars.ts";
+import { list, named, section } from "./sections.ts";
+
+const headers = named(is.headerValue, z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, "is not a valid header name"));
+
+const key = section({
+  secret: is.headerValue.describe("What clients send as their API key."),
+  account: is.text.describe('The account that pays, or "*" to name one in each request.'),
+  requireTask: is.flag.prefault("false").describe("Refuse calls that belong to no task."),
+});
+
+const provider = section({
+  api: is.oneOf("openai", "anthropic"),
+  url: is.httpUrl.describe("The base URL, as that API's SDK takes it."),
+  key: is.headerValue.optional(),
+  headers,
+  models: list(is.text).prefault(["*"]).describe("The models that it serves; * stands for any text."),
+  timeoutMs: is.timeout.prefault("10min").describe("The longest wait for a reply, or for more of a stream."),
+  allowanceUsd: is.usd.optional().describe("What to hold for cost that a request does not show."),
+  chatCapField: is.oneOf("max_completion_tokens", "max_tokens").prefault("max_completion_tokens"),
+});
+
+const rates = {
+  input: is.usd,
+  output: is.usd.optional(),
+  cacheRead: is.usd.optional(),
+  cacheWrite: is.usd.optional(),
+  cacheWrite1h: is.usd.optional(),
+  audioInput: is.usd.optional(),
+  audioOutput: is.usd.optional(),
+};
+
+const price = section({
+  ...rates,
+  longContext: section({ above: is.count(1), ...rates })
+    .optional()
+    .describe("Rates for the whole of a request with more input tokens than `above`."),
+  webSearch: is.usd.optional().describe("USD per thousand searches."),
+  maxOutputTokens: is.count(1).optional(),
+  contextWindow: is.count(1).optional(),
+  reasoning: is.flag.optional().describe("Whether the model reasons without being asked."),
+});
+
+const taskLimits = {
+  maxModelCalls: is.count(0).optional(),
+  maxToolCalls: is.count(0).optional(),
+  maxDurationMs: is.duration.optional(),
+  maxEstimatedCostUsd: is.usd.optional(),
+};
+
+const stopping = { repeats: is.off.optional(), wrapUp: is.off.optional() };
+
+const spendCap = {
+  maxEstimatedCostUsd: is.usd.optional(),
+  period: is.oneOf("day", "week", "month").optional().describe("A day unless set."),
+};
+
+const accountLimits = section({
+  ...spendCap,
+  maxConcurrentTasks: is.count(1).optional(),
+  rateLimit: is.rate.optional(),
+});
+
+const limits = section({
+  task: section(taskLimits).prefault({}).describe("For every task."),
+  types: named(section({ ...taskLimits, ...stopping })).describe("By a task's type, over `task`."),
+  account: accountLimits.prefault({}).describe("For each account."),
+  accounts: named(accountLimits).describe("By account, over `account`."),
+  app: section(spendCap).prefault({}).describe("For all accounts together."),
+  idleMs: is.duration.prefault("10min").describe("A task with no call for so long is abandoned."),
+  waitMs: is.duration.prefault("60s").describe("How long a call waits for money in a queue that does not move."),
+  timezone: is.timezone.prefault("UTC").describe("Where a day, week or month begins."),
+  size: section({
+    maxRequestBytes: is.bytes.prefault("32MiB"),
+    maxNesting: is
+      .count(1)
+      .refine((levels) => levels <= 1000, "must be at most 1000")
+      .prefault("128"),
+    maxInputTokens: is.count(1).optional(),
+    maxOutputTokens: is.count(16).optional().describe("Lowers a request's own cap."),
+    maxDocumentChars: is.count(1).optional().describe("The most text in a tool's result."),
+  }).prefault({}),
+});
+
+const toolSettings = {
+  timeoutMs: is.timeout.optional().describe("The longest that one call may take. 5 minutes unless set."),
+  costUsd: is.usd.optional().describe("What one call costs."),
+};
+
+const server = section({
+  command: is.text.optional().describe("Starts an MCP server that speaks over stdio."),
+  args: list(is.literal).prefault([]),
+  env: named(is.literal).describe("With PATH and HOME, the command's whole environment."),
+  mcp: is.httpUrl.optional().describe("The URL of an MCP server that speaks Streamable HTTP."),
+  headers,
+  ...toolSettings,
+  tools: named(section(toolSettings)).describe("Settings for single tools, by the server's own names."),
+});
+
+const serverName = z
+  .string()
+  .regex(/^[a-z\d]+([-_][a-z\d]+)*$/i, "must be letters and digits, with single - or _ between them");
+
+export const fileSchema = section({
+  listen: is.address.prefault("127.0.0.1:8787").describe("Port 0 picks a free one."),
+  store: is.sqlitePath.prefault("sqlite:taskgate.db").describe("A relative path starts at this file's folder."),
+  adminKey: is.headerValue.optional().describe("Without it there are no admin routes."),
+  allowNetworks: list(is.network).prefault([]).describe("Private ranges that upstreams may be in."),
+  allowHosts: list(is.hostName).prefault([]).describe("Other Host names to accept while listening on loopback."),
+  corsOrigins: list(is.origin).prefault([]).describe("Web origins that may call the gateway."),
+  refusalStatus: is.oneOf(402, 400).prefault("402").describe("400 for clients that retry a 402."),
+  logLevel: is.oneOf("info", "warn", "error", "silent").prefault("info"),
+  mode: is.oneOf("enforce").optional(),
+  keys: named(key),
+  providers: named(provider).describe("The first whose api and models match serves a call."),
+  prices: named(price).describe("USD per million tokens. Adds to or overrides the built-in table."),
+  limits: limits.prefault({}),
+  ...stopping,
+  servers: named(server, serverName).describe("MCP servers. Their tools are named <server>__<tool>."),
+});
+
+export type ConfigFile = z.output<typeof fileSchema>;
+
+/** The JSON Schema that editors check the file against. */
+export const editorSchema = (): string =>
+  `${JSON.stringify({ title: "taskgate.yaml", ...z.toJSONSchema(fileSchema, { io: "input", target: "draft-7" }) }, null, 2)}\n`;

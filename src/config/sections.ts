@@ -1,0 +1,62 @@
+import { closest, distance } from "fastest-levenshtein";
+import { z } from "zod";
+import { isObject } from "../core/json.ts";
+
+/** `maxToolCalls`, `max_tool_calls` and `MaxToolCalls` are one key. */
+export const spelling = (key: string): string => key.toLowerCase().replace(/[-_]/g, "");
+
+/** Names reserved for features that this version lacks. Ignoring one would leave a tool unguarded in silence. */
+const RESERVED = new Set(
+  (
+    "policies bundles cache url openapi targets targetCooldownMs breaker retry allowedKeys polling maxSameCalls " +
+    "deny blockSecrets sanitize redact contextBudget"
+  ).split(" "),
+);
+
+function unknownKey(key: string, known: string[]): string {
+  if (RESERVED.has(key)) return "is not supported here by this version of Taskgate. Remove it";
+  if (/^\d+$/.test(key)) return "is not a key. Write numbers without commas";
+  const spellings = known.map(spelling);
+  const typed = spelling(key).slice(0, 64);
+  if (spellings.includes(typed)) return "is set twice, in different spellings. Keep one";
+  const nearest = closest(typed, spellings);
+  const close = distance(typed, nearest) <= Math.max(2, nearest.length / 2);
+  const hint = close ? `Did you mean ${known[spellings.indexOf(nearest)]}?` : `The keys here are ${known.join(", ")}`;
+  return `is an unknown key. ${hint}`;
+}
+
+/** A mapping with fixed keys. Its issue about unknown keys has one line of message for each. */
+export function section<Shape extends z.ZodRawShape>(shape: Shape) {
+  const known = Object.keys(shape);
+  const respell = (value: unknown) => {
+    if (!isObject(value)) return value ?? {};
+    const taken = new Set(Object.keys(value));
+    const entries = Object.entries(value).map(([key, setting]) => {
+      const name = known.find((candidate) => spelling(candidate) === spelling(key));
+      if (name === undefined || taken.has(name)) return [key, setting];
+      taken.add(name);
+      return [name, setting];
+    });
+    return Object.fromEntries(entries);
+  };
+  const error = (issue: z.core.$ZodRawIssue) =>
+    issue.code === "unrecognized_keys"
+      ? issue.keys.map((key) => unknownKey(key, known)).join("\n")
+      : `must be a mapping with keys such as ${known[0]}`;
+  return z.preprocess(respell, z.strictObject(shape, { error }));
+}
+
+/** A mapping whose keys are the user's own names. */
+export const named = <Value extends z.ZodType>(value: Value, name = z.string()) =>
+  z
+    .preprocess(
+      (entries) => entries ?? {},
+      z.record(name, value, {
+        error: (issue) => (issue.code === "invalid_key" ? issue.issues[0]?.message : "must be a mapping of names"),
+      }),
+    )
+    .prefault({});
+
+/** One item may be written without brackets. */
+export const list = <Item extends z.ZodType>(item: Item) =>
+  z.preprocess((items) => (typeof items === "string" ? [items] : (items ?? [])), z.array(item, "must be a list"));
