@@ -1,6 +1,7 @@
 import { EventEmitter, once } from "node:events";
 import type { Ledger } from "../budget/ledger.ts";
 import type { TaskRef } from "../budget/task.ts";
+import { Refusal } from "../core/refusal.ts";
 import { MAX_TIMER_MS } from "../core/time.ts";
 import { pastDeadline, taskEnded } from "./denials.ts";
 
@@ -45,6 +46,7 @@ export class Flight {
 export class Flights {
   readonly #byTask = new Map<string | undefined, Set<Flight>>();
   readonly #events = new EventEmitter();
+  closing = false;
 
   constructor(private readonly ledger: Ledger) {}
 
@@ -55,6 +57,7 @@ export class Flights {
       if (this.#byTask.size === 0) this.#events.emit("empty");
     });
     this.#byTask.set(task?.key, flights.add(flight));
+    if (this.closing) flight.abort(shuttingDown());
     return flight;
   }
 
@@ -74,11 +77,16 @@ export class Flights {
     }
   }
 
-  abortAll(reason: Error): void {
-    for (const flights of this.#byTask.values()) for (const flight of flights) flight.abort(reason);
-  }
-
-  async empty(): Promise<void> {
-    if (this.#byTask.size > 0) await once(this.#events, "empty");
+  /** Admits no more calls, gives those under way some time, aborts the rest, and waits until all are settled. */
+  async drain(graceMs: number): Promise<void> {
+    this.closing = true;
+    if (this.#byTask.size === 0) return;
+    const timer = setTimeout(() => {
+      for (const flights of this.#byTask.values()) for (const flight of flights) flight.abort(shuttingDown());
+    }, graceMs);
+    await once(this.#events, "empty");
+    clearTimeout(timer);
   }
 }
+
+const shuttingDown = () => new Refusal("shutting_down", "This gateway is shutting down. Try again.", 1000);

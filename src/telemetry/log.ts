@@ -9,6 +9,9 @@ export const createLog = (level = "info", destination: DestinationStream = proce
     destination,
   );
 
+/** For libraries whose own warnings quote content. */
+export const SILENT = { debug() {}, info() {}, warn() {}, error() {} };
+
 /** An error's code or class. Its message is left out, since libraries quote bodies and URLs there. */
 export function causeOf(error: unknown): string {
   if (!(error instanceof Error)) return "unknown error";

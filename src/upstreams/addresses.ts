@@ -1,5 +1,7 @@
 import ipaddr from "ipaddr.js";
 
+export const ANY_NETWORK = ["0.0.0.0/0", "::/0"];
+
 export const isNetwork = (text: string): boolean =>
   ipaddr.IPv4.isValidFourPartDecimal(text) ||
   ipaddr.IPv4.isValidCIDRFourPartDecimal(text) ||

@@ -7,8 +7,6 @@ import { objectionTo } from "./addresses.ts";
 
 export type Resolver = (hostname: string) => Promise<LookupAddress[]>;
 
-export const ANY_NETWORK = ["0.0.0.0/0", "::/0"];
-
 /** The request certainly did not reach the upstream. Its message is safe to show. */
 export class NotSent extends Error {}
 

@@ -7,12 +7,16 @@ const REAPER = 'read _; kill -s TERM -- "-$0" && sleep 1 && kill -s KILL -- "-$0
 
 /** A program with everything that it starts, none of which outlives this process. */
 export class ProcessGroup {
+  /** Resolves when the program itself has exited. */
+  readonly exited: Promise<unknown>;
   #ending: Promise<void> | undefined;
 
   private constructor(
     readonly leader: ChildProcess,
     private readonly reaper: ChildProcess,
-  ) {}
+  ) {
+    this.exited = new Promise((resolve) => leader.once("exit", resolve));
+  }
 
   static async start(command: string, args: string[], options: SpawnOptions): Promise<ProcessGroup> {
     const leader = spawn(command, args, { ...options, detached: true });

@@ -9,7 +9,7 @@ import {
 import type { JsonObject } from "../../core/json.ts";
 import { MAX_TIMER_MS } from "../../core/time.ts";
 import { VERSION } from "../../core/version.ts";
-import { causeOf } from "../../telemetry/log.ts";
+import { causeOf, SILENT } from "../../telemetry/log.ts";
 import { type Dialler, NotSent, notSentIn } from "../dialler.ts";
 import { HttpTransport, STREAM_ENDED } from "./http-transport.ts";
 import type { Endpoint } from "./settings.ts";
@@ -20,9 +20,6 @@ const CONNECT_TIMEOUT_MS = 60_000;
 
 /** An older stdio server may never answer the question about its protocol version. */
 const STDIO_PROBE_MS = 3000;
-
-/** The SDK's warnings quote what servers send. */
-const SILENT = { debug() {}, info() {}, warn() {}, error() {} };
 
 export interface CallOptions {
   signal: AbortSignal;

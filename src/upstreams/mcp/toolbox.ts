@@ -12,6 +12,11 @@ import { type ServedTool, serverDown } from "./tool-call.ts";
 const SEPARATOR = "__";
 const DEFAULT_TIMEOUT_MS = 300_000;
 
+function partsOf(name: string): { serverName: string; toolName: string } {
+  const [serverName = "", ...rest] = name.split(SEPARATOR);
+  return { serverName, toolName: rest.join(SEPARATOR) };
+}
+
 /** The tools of every configured server, under the names `<server>__<tool>`. */
 export class Toolbox extends EventEmitter<{ changed: [] }> {
   #servers = new Map<string, { settings: ServerSettings; connection: Connection }>();
@@ -57,9 +62,14 @@ export class Toolbox extends EventEmitter<{ changed: [] }> {
     );
   }
 
+  definition(name: string): Tool | undefined {
+    const { serverName, toolName } = partsOf(name);
+    return this.connection(serverName)?.tools.get(toolName);
+  }
+
+  /** Waits for the tool's server if that has not listed it. */
   async find(name: string, signal: AbortSignal): Promise<ServedTool> {
-    const [serverName = "", ...rest] = name.split(SEPARATOR);
-    const toolName = rest.join(SEPARATOR);
+    const { serverName, toolName } = partsOf(name);
     const server = this.#servers.get(serverName);
     if (server && !server.connection.tools.has(toolName)) {
       await unlessAborted(server.connection.session(), signal).catch((error) => {

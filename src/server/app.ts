@@ -1,0 +1,39 @@
+import { type FastifyInstance, fastify } from "fastify";
+import { Refusal } from "../core/refusal.ts";
+import { checkOrigin } from "./origins.ts";
+import { refuse } from "./refusals.ts";
+import { holdRoutes } from "./routes/holds.ts";
+import { mcpRoutes } from "./routes/mcp.ts";
+import { modelRoutes } from "./routes/models.ts";
+import { operationRoutes } from "./routes/operation.ts";
+import { taskRoutes } from "./routes/tasks.ts";
+import { toolRoutes } from "./routes/tools.ts";
+import type { Services } from "./services.ts";
+
+export function createApp(services: Services): FastifyInstance {
+  const app = fastify({
+    // For receiving a request only; a reply takes as long as it takes.
+    requestTimeout: 300_000,
+    forceCloseConnections: true,
+    routerOptions: { maxParamLength: 1024, ignoreTrailingSlash: true },
+    frameworkErrors: (error, request, reply) => refuse(services, error, request, reply),
+  });
+
+  // Routes read their own bodies, after authenticating and under the limits in force.
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser("*", (_request, _payload, done) => done(null));
+
+  app.addHook("onRequest", (request, reply, done) => {
+    checkOrigin(services.config(), request, reply);
+    if (!reply.sent) done();
+  });
+  app.setErrorHandler((error, request, reply) => refuse(services, error, request, reply));
+  app.setNotFoundHandler(() => {
+    throw new Refusal("not_found", "Taskgate has no such route. An OpenAI client's base URL ends in /v1.");
+  });
+
+  for (const routes of [modelRoutes, toolRoutes, mcpRoutes, taskRoutes, holdRoutes, operationRoutes]) {
+    routes(app, services);
+  }
+  return app;
+}

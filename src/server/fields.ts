@@ -1,0 +1,29 @@
+import { z } from "zod";
+import { MAX_USD } from "../core/money.ts";
+import { Refusal } from "../core/refusal.ts";
+import { LABEL } from "./naming.ts";
+
+export const label = z.string().regex(LABEL, "must be 1 to 200 characters, with no control characters");
+
+export const usd = z.number().min(0).max(MAX_USD);
+
+export const duration = z
+  .int()
+  .min(1)
+  .max(365 * 86_400_000);
+
+/** Refuses unknown fields, since a misspelt limit would otherwise be no limit. */
+export const fields = <Shape extends z.ZodRawShape>(shape: Shape) =>
+  z.strictObject(shape, {
+    error: (issue) =>
+      issue.code === "unrecognized_keys"
+        ? `${issue.keys[0]?.slice(0, 64)} is not a field. The fields are ${Object.keys(shape).join(", ")}`
+        : undefined,
+  });
+
+export function read<Schema extends z.ZodType>(schema: Schema, value: unknown): z.output<Schema> {
+  const parsed = schema.safeParse(value);
+  if (parsed.success) return parsed.data;
+  const problems = parsed.error.issues.map(({ path, message }) => `${path.join(".") || "The request"}: ${message}.`);
+  throw new Refusal("invalid_request", problems.join(" "));
+}

@@ -1,0 +1,53 @@
+import type { IncomingHttpHeaders } from "node:http";
+import { type Progress, Server } from "@modelcontextprotocol/server";
+import { CallerLeft } from "../core/refusal.ts";
+import { VERSION } from "../core/version.ts";
+import type { Caller } from "../tasks/caller.ts";
+import type { McpSessions } from "./mcp-sessions.ts";
+import { namingOf, TASK_ID_META } from "./naming.ts";
+import { asRefusal } from "./refusals.ts";
+import { callTool } from "./routes/tools.ts";
+import type { Services } from "./services.ts";
+
+export interface McpExchange {
+  caller: Caller;
+  headers: IncomingHttpHeaders;
+  signal: AbortSignal;
+  session?: string;
+}
+
+/** The MCP server for one HTTP request. It has two handlers however many tools there are, so it is cheap to make. */
+export function mcpServer(services: Services, sessions: McpSessions, exchange: McpExchange): Server {
+  const server = new Server({ name: "taskgate", version: VERSION }, { capabilities: { tools: { listChanged: true } } });
+
+  server.setRequestHandler("tools/list", async () => ({ tools: await services.toolbox.list() }));
+
+  server.setRequestHandler("tools/call", async ({ params }, { mcpReq }) => {
+    const controller = new AbortController();
+    const abort = () => controller.abort(new CallerLeft());
+    for (const signal of [mcpReq.signal, exchange.signal]) {
+      if (signal.aborted) abort();
+      else signal.addEventListener("abort", abort);
+    }
+    // Closing aborts this handler and ends the stream with no response, as the protocol asks.
+    const untrack = exchange.session && sessions.track(exchange.session, mcpReq.id, () => void server.close());
+    const progressToken = mcpReq._meta?.progressToken;
+    const report = (progress: Progress) =>
+      void mcpReq.notify({ method: "notifications/progress", params: { ...progress, progressToken } }).catch(() => {});
+
+    try {
+      const naming = namingOf(exchange.headers, mcpReq._meta?.[TASK_ID_META]);
+      const entry = { caller: exchange.caller, naming, signal: controller.signal };
+      const onProgress = progressToken === undefined ? undefined : report;
+      const result = await callTool(services, entry, params.name, params.arguments ?? {}, onProgress);
+      return server.projectCallToolResult(result, services.toolbox.definition(params.name)?.outputSchema);
+    } catch (error) {
+      const { message, code } = asRefusal(error, services.log);
+      return { isError: true, content: [{ type: "text", text: message }], _meta: { "taskgate/code": code } };
+    } finally {
+      if (untrack) untrack();
+    }
+  });
+
+  return server;
+}

@@ -1,0 +1,31 @@
+import type { IncomingHttpHeaders } from "node:http";
+import { Refusal } from "../core/refusal.ts";
+import type { Naming } from "../tasks/caller.ts";
+
+export const TASK_ID_META = "taskgate/task_id";
+
+/** What Claude Code, Codex and opencode send with every request of one conversation. */
+const SESSION_HEADERS = ["x-claude-code-session-id", "session-id", "session_id", "x-session-id"];
+
+/** Names go into headers, terminals and the store, so they are short and have no control characters. */
+export const LABEL = /^\P{Cc}{1,200}$/u;
+
+const ASCII_LABEL = /^[\x20-\x7e]{1,200}$/;
+
+function checked(value: unknown, source: string): string | undefined {
+  if (value === undefined || value === null || value === "") return undefined;
+  if (typeof value === "string" && ASCII_LABEL.test(value)) return value;
+  throw new Refusal("invalid_request", `${source} must be text of at most 200 printable ASCII characters.`);
+}
+
+/** An explicit name wins over a session header, and one in the call itself over one for the connection. */
+export function namingOf(headers: IncomingHttpHeaders, fromMeta?: unknown): Naming {
+  const header = (name: string) => checked(headers[name], name);
+  const account = header("x-account-id");
+  const type = header("x-task-type");
+  const id = checked(fromMeta, `_meta["${TASK_ID_META}"]`) ?? header("x-task-id");
+  if (id !== undefined) return { account, type, id };
+  const session = SESSION_HEADERS.map(header).find((value) => value !== undefined);
+  if (session === undefined) return { account, type };
+  return { account, type: type ?? "session", id: session, parentId: header("x-parent-session-id") };
+}

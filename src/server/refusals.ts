@@ -1,0 +1,37 @@
+import type { FastifyReply, FastifyRequest } from "fastify";
+import { CallerLeft, Refusal } from "../core/refusal.ts";
+import { causeOf, framesOf, type Log } from "../telemetry/log.ts";
+import { anthropicError } from "../upstreams/anthropic/messages.ts";
+import { openAiError } from "../upstreams/openai/common.ts";
+import type { Services } from "./services.ts";
+
+const jsonRpcError = ({ message, code }: Refusal) => ({
+  jsonrpc: "2.0",
+  id: null,
+  error: { code: -32_000, message, data: { code } },
+});
+
+export const speaksAnthropic = ({ url, headers }: FastifyRequest): boolean =>
+  /^(\/v1)?\/messages/.test(url) || (url.startsWith("/v1/models") && headers["anthropic-version"] !== undefined);
+
+/** Anything thrown, as a refusal. What was not meant as one is a bug, and is logged. */
+export function asRefusal(error: unknown, log: Log): Refusal {
+  if (error instanceof Refusal) return error;
+  if (error instanceof CallerLeft) return new Refusal("invalid_request", "The caller closed the connection.");
+  // Fastify's own complaints about a request, such as a malformed URL or content-type.
+  if (error instanceof Error && "statusCode" in error && Number(error.statusCode) < 500) {
+    return new Refusal("invalid_request", `The request is malformed (${causeOf(error)}). Check its URL and headers.`);
+  }
+  log.error({ cause: causeOf(error), at: framesOf(error) }, "unexpected error");
+  return new Refusal("internal_error", "Taskgate met an unexpected error. Its log says where.");
+}
+
+/** Answers in the error shape of the API that was called. */
+export function refuse({ config, log }: Services, error: unknown, request: FastifyRequest, reply: FastifyReply): void {
+  const refusal = asRefusal(error, log);
+  const shape = request.url.startsWith("/mcp") ? jsonRpcError : speaksAnthropic(request) ? anthropicError : openAiError;
+  reply.code(refusal.status === 402 ? config().refusalStatus : refusal.status).header("x-taskgate-code", refusal.code);
+  if (refusal.final) reply.header("x-should-retry", "false");
+  if (refusal.retryAfterMs) reply.header("retry-after", Math.ceil(refusal.retryAfterMs / 1000));
+  reply.send(shape(refusal));
+}

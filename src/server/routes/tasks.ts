@@ -1,0 +1,118 @@
+import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
+import { z } from "zod";
+import type { Task, TaskRef } from "../../budget/task.ts";
+import { isObject, type JsonObject } from "../../core/json.ts";
+import { tooLarge } from "../../core/refusal.ts";
+import { accountOf, refuseWatchers, requireAccount } from "../../tasks/caller.ts";
+import { callRecord, taskRecord } from "../../tasks/records.ts";
+import { openExchange } from "../exchange.ts";
+import { duration, fields, label, read, usd } from "../fields.ts";
+import type { Services } from "../services.ts";
+
+const MAX_RESULT_BYTES = 1024 * 1024;
+
+const newTask = fields({
+  account_id: label.nullish(),
+  type: label.nullish(),
+  parent_id: label.nullish(),
+  limits: fields({
+    maxModelCalls: z.int().min(0).optional(),
+    maxToolCalls: z.int().min(0).optional(),
+    maxDurationMs: duration.optional(),
+    maxEstimatedCostUsd: usd.optional(),
+  }).nullish(),
+});
+
+const ending = fields({ result: z.unknown().optional() });
+
+const page = { limit: z.coerce.number().int().min(1).max(1000).default(100), cursor: label.optional() };
+
+const taskFilter = fields({
+  ...page,
+  account_id: label.optional(),
+  type: label.optional(),
+  status: z.enum(["running", "ended"]).optional(),
+});
+
+const ENDINGS = { complete: "completed", fail: "failed", cancel: "user_cancelled" } as const;
+
+export type TaskRequest = FastifyRequest<{ Params: { id: string } }>;
+
+/** The request's exchange, and the task in its path if the caller may see it. */
+export async function openTask(services: Services, request: TaskRequest, reply: FastifyReply) {
+  const exchange = await openExchange(services, request, reply);
+  const task = await services.tasks.find(exchange.caller, request.params.id, exchange.naming.account);
+  reply.raw.setHeader("x-taskgate-task-id", task.id);
+  return { ...exchange, task };
+}
+
+export function taskRoutes(app: FastifyInstance, services: Services): void {
+  const { tasks, ledger } = services;
+  const record = (task: Task) => taskRecord(task, ledger.now());
+
+  app.post("/v1/tasks", async (request, reply) => {
+    const { caller, naming, body } = await openExchange(services, request, reply);
+    refuseWatchers(caller);
+    const asked = read(newTask, (await body()).fields);
+    const named = asked.account_id ?? naming.account;
+    const parent: TaskRef | undefined = asked.parent_id
+      ? await tasks.find(caller, asked.parent_id, named)
+      : caller.token?.task;
+    const account = requireAccount(caller, named ?? parent?.account);
+    await tasks.enter(account, "new tasks");
+    const { task, token, watchToken } = await tasks.create({
+      account,
+      parent,
+      keyName: caller.key.name,
+      type: asked.type ?? naming.type,
+      limits: asked.limits ?? undefined,
+      idempotencyKey: request.headers["idempotency-key"]?.toString() || undefined,
+    });
+    reply.code(201).header("x-taskgate-task-id", task.id).header("cache-control", "no-store");
+    return { ...record(task), token, watch_token: watchToken };
+  });
+
+  app.get("/v1/tasks", async (request, reply) => {
+    const { caller, naming } = await openExchange(services, request, reply);
+    const { account_id, cursor, limit, ...filter } = read(taskFilter, request.query);
+    const account = accountOf(caller, account_id ?? naming.account);
+    const rows = await ledger.tasks({
+      ...filter,
+      account,
+      family: caller.token?.task.key,
+      after: cursor,
+      limit: limit + 1,
+    });
+    return { tasks: rows.slice(0, limit).map(record), next_cursor: rows[limit] ? rows[limit - 1]?.key : null };
+  });
+
+  app.get("/v1/tasks/:id", async (request: TaskRequest, reply) =>
+    record((await openTask(services, request, reply)).task),
+  );
+
+  app.get("/v1/tasks/:id/calls", async (request: TaskRequest, reply) => {
+    const { task } = await openTask(services, request, reply);
+    const { cursor, limit } = read(fields({ ...page, limit: page.limit.default(1000) }), request.query);
+    const rows = await ledger.calls(task.key, { after: cursor, limit: limit + 1 });
+    return { calls: rows.slice(0, limit).map(callRecord), next_cursor: rows[limit] ? rows[limit - 1]?.id : null };
+  });
+
+  for (const [verb, reason] of Object.entries(ENDINGS)) {
+    app.post(`/v1/tasks/:id/${verb}`, async (request: TaskRequest, reply) => {
+      const { caller, task, body } = await openTask(services, request, reply);
+      const result = resultOf(read(ending, (await body()).fields).result);
+      if (reason !== "user_cancelled" || result) refuseWatchers(caller);
+      return record(await tasks.end(task, { reason, result }));
+    });
+  }
+}
+
+/** The record adds `partial` to a result, so one that is not an object goes under `value`. */
+function resultOf(result: unknown): JsonObject | undefined {
+  if (result === undefined || result === null) return undefined;
+  const size = Buffer.byteLength(JSON.stringify(result));
+  if (size > MAX_RESULT_BYTES) {
+    throw tooLarge("The result has", size, "bytes", MAX_RESULT_BYTES, "Store it elsewhere and send a link.");
+  }
+  return isObject(result) ? result : { value: result };
+}

@@ -1,0 +1,22 @@
+import type { Ledger } from "../budget/ledger.ts";
+import type { Config } from "../config/config.ts";
+import type { Dispatcher } from "../dispatch/dispatcher.ts";
+import type { OutsideHolds } from "../tasks/outside-holds.ts";
+import type { Tasks } from "../tasks/tasks.ts";
+import type { Log } from "../telemetry/log.ts";
+import type { Toolbox } from "../upstreams/mcp/toolbox.ts";
+import type { Provider } from "../upstreams/models/provider.ts";
+
+/** What the routes work with. The functions give whatever the latest good configuration says. */
+export interface Services {
+  config(): Config;
+  providers(): Provider[];
+  /** Whether calls would be admitted. */
+  ready(): boolean;
+  ledger: Ledger;
+  tasks: Tasks;
+  outsideHolds: OutsideHolds;
+  dispatcher: Dispatcher;
+  toolbox: Toolbox;
+  log: Log;
+}
