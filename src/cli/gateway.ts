@@ -1,0 +1,90 @@
+import type { AddressInfo } from "node:net";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Ledger } from "../budget/ledger.ts";
+import type { Config } from "../config/config.ts";
+import type { Clock } from "../core/time.ts";
+import { Dispatcher } from "../dispatch/dispatcher.ts";
+import { createApp } from "../server/app.ts";
+import { Flights } from "../tasks/flights.ts";
+import { Holds } from "../tasks/holds.ts";
+import { OutsideHolds } from "../tasks/outside-holds.ts";
+import { Tasks } from "../tasks/tasks.ts";
+import { Upkeep } from "../tasks/upkeep.ts";
+import { causeOf, type Log } from "../telemetry/log.ts";
+import { ANY_NETWORK } from "../upstreams/addresses.ts";
+import { Dialler } from "../upstreams/dialler.ts";
+import { Toolbox } from "../upstreams/mcp/toolbox.ts";
+import { Provider } from "../upstreams/models/provider.ts";
+import { Failure } from "./failure.ts";
+import { openLedger } from "./store.ts";
+
+/** For the last replies to reach their sockets before those are closed. */
+const FLUSH_MS = 50;
+
+export interface Gateway {
+  url: string;
+  ledger: Ledger;
+  tasks: Tasks;
+  /** Puts a new configuration in force, all but `listen`, `store` and `logLevel`. Calls under way are untouched. */
+  reload(config: Config): void;
+  /** Stops admitting calls, and resolves when all are settled. Any still running after `graceMs` is aborted. */
+  drain(graceMs: number): Promise<void>;
+  close(graceMs?: number): Promise<void>;
+}
+
+/** Wires a whole gateway together, and resolves once it is listening. */
+export async function startGateway(first: Config, log: Log, clock?: Clock): Promise<Gateway> {
+  const { listen } = first;
+  let config = first;
+  let providers: Provider[] = [];
+
+  const ledger = await openLedger(first.storePath, clock);
+  const flights = new Flights(ledger);
+  const holds = new Holds(ledger, flights, () => config);
+  const tasks = new Tasks(ledger, flights, () => config.limits);
+  const upkeep = new Upkeep(ledger, flights, holds, log);
+  const dialler = new Dialler(first.allowNetworks);
+  const trustingDialler = new Dialler(ANY_NETWORK);
+  const toolbox = new Toolbox(dialler, log);
+  const app = createApp({
+    config: () => config,
+    providers: () => providers,
+    ready: () => upkeep.healthy && !flights.closing,
+    ledger,
+    tasks,
+    outsideHolds: new OutsideHolds(ledger, flights, holds),
+    dispatcher: new Dispatcher(tasks, flights, holds),
+    toolbox,
+    log,
+  });
+
+  function reload(next: Config): void {
+    config = { ...next, listen };
+    dialler.allow(next.allowNetworks);
+    providers = next.providers.map((own) => new Provider(own, next.prices, own.trusted ? trustingDialler : dialler));
+    toolbox.configure(next.servers);
+  }
+
+  async function close(graceMs = 0): Promise<void> {
+    await flights.drain(graceMs);
+    await sleep(FLUSH_MS);
+    await Promise.all([app.close(), toolbox.close(), upkeep.stop()]);
+    await Promise.all([dialler.close(), trustingDialler.close(), ledger.close()]);
+  }
+
+  try {
+    await upkeep.start();
+    reload(first);
+    await app.listen(listen).catch((error) => {
+      throw new Failure(
+        `Cannot listen on ${listen.host}:${listen.port} (${causeOf(error)}). Change the listen setting.`,
+      );
+    });
+  } catch (error) {
+    await close();
+    throw error;
+  }
+  const host = listen.host.includes(":") ? `[${listen.host}]` : listen.host;
+  const url = `http://${host}:${(app.server.address() as AddressInfo).port}`;
+  return { url, ledger, tasks, reload, drain: (graceMs) => flights.drain(graceMs), close };
+}

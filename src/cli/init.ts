@@ -1,0 +1,48 @@
+import { writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { editorSchema } from "../config/schema.ts";
+import { newSecret } from "../core/ids.ts";
+import { causeOf } from "../telemetry/log.ts";
+import { Failure } from "./failure.ts";
+
+const SCHEMA_FILE = "taskgate.schema.json";
+
+/** Commented out unless its key is set, since an unset variable is an error. */
+const provider = (api: string, url: string, variable: string): string =>
+  `  ${process.env[variable] ? "" : "# "}${api}: { api: ${api}, url: ${url}, key: "\${${variable}}" }`;
+
+const starter = (): string => `# yaml-language-server: $schema=./${SCHEMA_FILE}
+# This file holds secrets. Write "\${NAME}" to read one from the environment instead.
+listen: 127.0.0.1:8787
+store: sqlite:taskgate.db
+adminKey: ${newSecret("tg_admin")}
+
+# Agents use one of these in place of the provider's key.
+keys:
+  dev: { secret: ${newSecret("tg_key")}, account: dev }
+
+providers:
+${provider("openai", "https://api.openai.com/v1", "OPENAI_API_KEY")}
+${provider("anthropic", "https://api.anthropic.com", "ANTHROPIC_API_KEY")}
+
+limits:
+  task: { maxEstimatedCostUsd: 1 }
+  account: { maxEstimatedCostUsd: 10, period: day }
+
+# MCP servers, whose tools are served at /mcp and /v1/tools.
+servers:
+  # files: { command: npx, args: [-y, "@modelcontextprotocol/server-filesystem", ./notes] }
+  # search: { mcp: https://search.example/mcp, costUsd: 0.005 }
+`;
+
+export async function init({ config: file }: { config: string }): Promise<void> {
+  try {
+    await writeFile(file, starter(), { flag: "wx", mode: 0o600 });
+    await writeFile(join(dirname(file), SCHEMA_FILE), editorSchema());
+  } catch (error) {
+    const cause = causeOf(error) === "EEXIST" ? "it already exists" : causeOf(error);
+    throw new Failure(`Cannot write ${file}: ${cause}. Name another file with --config.`);
+  }
+  console.log(`Wrote ${file}, with random keys, and ${SCHEMA_FILE} for your editor.`);
+  console.log("Check its providers and limits, then run: taskgate serve");
+}

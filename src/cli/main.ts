@@ -1,0 +1,94 @@
+#!/usr/bin/env node
+import { Command, CommanderError, InvalidArgumentError, Option } from "commander";
+import type { ZodType } from "zod";
+import { ConfigError } from "../config/document.ts";
+import { count, duration, usd } from "../config/scalars.ts";
+import { Refusal } from "../core/refusal.ts";
+import { VERSION } from "../core/version.ts";
+import { Failure } from "./failure.ts";
+
+const BAD_INPUT = 2;
+
+/** Flags are read exactly as the same settings in the file. */
+const as = (schema: ZodType<number>) => (text: string) => {
+  const { data, error } = schema.safeParse(text);
+  if (error) throw new InvalidArgumentError(`It ${error.issues[0]?.message}.`);
+  return data;
+};
+
+const configOption = () => new Option("--config <file>", "the configuration file").default("taskgate.yaml");
+
+// Each command is imported when it runs, so that a small one does not load the whole gateway.
+const program = new Command("taskgate")
+  .description("Holds every model and tool call of an AI task to one budget.")
+  .version(VERSION)
+  .enablePositionalOptions()
+  .exitOverride();
+
+program
+  .command("serve")
+  .description("run the gateway")
+  .addOption(configOption())
+  .action(async (options) => (await import("./serve.ts")).serve(options));
+
+program
+  .command("run")
+  .description("run a program as one task; exit 124 if a limit stops it")
+  .argument("<command...>", "the program and its arguments")
+  .option("--max-cost <usd>", "the most that it may spend", as(usd))
+  .option("--max-model-calls <n>", "the most model calls", as(count(0)))
+  .option("--max-tool-calls <n>", "the most tool calls", as(count(0)))
+  .option("--max-duration <time>", "the longest that it may run, such as 90s", as(duration))
+  .option("--grace <time>", "how long it may go on after a stop, in ms or as 5s", as(duration), 5000)
+  .option("--config <file>", "a configuration file, for prices, caps and tools")
+  .option("--account <name>", "the account whose caps apply", "local")
+  .option("--type <name>", "the task's type", "run")
+  .option("--report <file>", "write the task's record here, as JSON")
+  .passThroughOptions()
+  .action(async (command, options) => {
+    process.exitCode = await (await import("./run/run.ts")).run(command, options);
+  });
+
+program
+  .command("demo")
+  .description("watch a runaway agent without limits and with them; needs no keys")
+  .action(async () => (await import("./demo.ts")).demo());
+
+program
+  .command("init")
+  .description("write a starter configuration")
+  .addOption(configOption())
+  .action(async (options) => (await import("./init.ts")).init(options));
+
+program
+  .command("check")
+  .description("validate a configuration")
+  .addOption(configOption())
+  .action(async (options) => (await import("./check.ts")).check(options));
+
+program
+  .command("schema")
+  .description("print the configuration's JSON Schema")
+  .action(async () => void process.stdout.write((await import("../config/schema.ts")).editorSchema()));
+
+program
+  .command("tasks")
+  .description("list tasks, newest first")
+  .addOption(configOption())
+  .addOption(new Option("--json", "print the records as JSON").conflicts("csv"))
+  .option("--csv", "print them as CSV")
+  .option("--account <name>", "only this account's")
+  .option("--type <name>", "only this type")
+  .addOption(new Option("--status <status>", "only those in this state").choices(["running", "ended"]))
+  .option("--limit <n>", "how many; by default 50 in the table, and all in JSON or CSV", as(count(1)))
+  .action(async (options) => (await import("./tasks.ts")).tasks(options));
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : BAD_INPUT;
+  else if (error instanceof ConfigError || error instanceof Failure || error instanceof Refusal) {
+    console.error(error.message);
+    process.exitCode = error instanceof Failure ? error.exitCode : error instanceof ConfigError ? BAD_INPUT : 1;
+  } else throw error;
+}

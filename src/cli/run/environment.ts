@@ -1,0 +1,88 @@
+import type { Config } from "../../config/config.ts";
+import type { Environment } from "../../config/document.ts";
+import { headerValue, httpUrl } from "../../config/scalars.ts";
+import type { Api } from "../../upstreams/models/dialect.ts";
+import type { ProviderSettings } from "../../upstreams/models/provider.ts";
+import { Failure } from "../failure.ts";
+
+const CREDENTIAL_NAME = /^(OPENAI|ANTHROPIC|TASKGATE)_(.*_)?(KEY|TOKEN|SECRET|HEADERS)$/;
+
+/** A configuration may read these, but they are no secret and programs need them. */
+const EVERYDAY_NAME = /^(PATH|HOME|USER|PWD|TMPDIR|LANG|TZ)$/;
+
+/** A shorter secret is a placeholder such as `x`, and would match by chance inside other values. */
+const MIN_SEARCHED_LENGTH = 8;
+
+/** The providers that the official SDKs would use in this environment. */
+export function providersIn(env: Environment): ProviderSettings[] {
+  const read = (name: string, schema = headerValue): string | undefined => {
+    const parsed = env[name] ? schema.safeParse(env[name]) : undefined;
+    if (parsed?.error) throw new Failure(`${name} ${parsed.error.issues[0]?.message}.`, 2);
+    return parsed?.data;
+  };
+  const provider = (api: Api, url: string, key: string | undefined, headers: Environment): ProviderSettings => {
+    const custom = (env[`${api.toUpperCase()}_CUSTOM_HEADERS`] ?? "").matchAll(/^\s*([\w-]+)\s*:\s*(.+)$/gm);
+    const all = [...Object.entries(headers), ...[...custom].map(([, name, value]) => [name?.toLowerCase(), value])];
+    return {
+      name: api,
+      api,
+      url,
+      key,
+      headers: Object.fromEntries(all.filter(([, value]) => value)),
+      models: ["*"],
+      timeoutMs: 600_000,
+      chatCapField: "max_completion_tokens",
+      trusted: true,
+    };
+  };
+
+  const providers: ProviderSettings[] = [];
+  const openAiUrl = read("OPENAI_BASE_URL", httpUrl) ?? read("OPENAI_API_BASE", httpUrl);
+  if (openAiUrl || env.OPENAI_API_KEY) {
+    const headers = { "openai-organization": read("OPENAI_ORG_ID"), "openai-project": read("OPENAI_PROJECT_ID") };
+    providers.push(provider("openai", openAiUrl ?? "https://api.openai.com/v1", read("OPENAI_API_KEY"), headers));
+  }
+  const anthropicUrl = read("ANTHROPIC_BASE_URL", httpUrl);
+  const bearer = read("ANTHROPIC_AUTH_TOKEN");
+  if (anthropicUrl || bearer || env.ANTHROPIC_API_KEY) {
+    const headers = { authorization: bearer && `Bearer ${bearer}` };
+    providers.push(
+      provider("anthropic", anthropicUrl ?? "https://api.anthropic.com", read("ANTHROPIC_API_KEY"), headers),
+    );
+  }
+  return providers;
+}
+
+/** The parent's environment without its credentials, under any name, and with the gateway in their place. */
+export function childEnvironment(
+  env: Environment,
+  { secrets, providers }: Config,
+  { url, token, taskId }: { url: string; token: string; taskId: string },
+): Environment {
+  const isSecret = (name: string) =>
+    CREDENTIAL_NAME.test(name) || (secrets.variables.includes(name) && !EVERYDAY_NAME.test(name));
+  const values = [
+    ...secrets.values,
+    ...Object.keys(env).flatMap((name) => (CREDENTIAL_NAME.test(name) && env[name]) || []),
+  ];
+  const reveals = (text: string) =>
+    values.some((secret) => (secret.length < MIN_SEARCHED_LENGTH ? text === secret : text.includes(secret)));
+  const kept = Object.entries(env).filter(([name, value = ""]) => !isSecret(name) && !reveals(value));
+
+  // A key only for an API that can be served, since agents choose their provider by the keys they find.
+  const tokenFor = (api: Api) => (providers.some((provider) => provider.api === api) ? token : undefined);
+  // One of the two only: Vercel's SDK refuses both, and Claude Code warns.
+  const anthropicName =
+    env.ANTHROPIC_AUTH_TOKEN && !env.ANTHROPIC_API_KEY ? "ANTHROPIC_AUTH_TOKEN" : "ANTHROPIC_API_KEY";
+  return {
+    ...Object.fromEntries(kept),
+    OPENAI_BASE_URL: `${url}/v1`,
+    OPENAI_API_BASE: `${url}/v1`,
+    OPENAI_API_KEY: tokenFor("openai"),
+    ANTHROPIC_BASE_URL: url,
+    [anthropicName]: tokenFor("anthropic"),
+    TASKGATE_URL: url,
+    TASKGATE_TOKEN: token,
+    TASKGATE_TASK_ID: taskId,
+  };
+}

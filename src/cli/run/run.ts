@@ -1,0 +1,107 @@
+import { open } from "node:fs/promises";
+import type { Ending } from "../../budget/ledger.ts";
+import { isOver, type Task } from "../../budget/task.ts";
+import type { Config } from "../../config/config.ts";
+import { loadConfig, parseConfig } from "../../config/load.ts";
+import { digest, newSecret } from "../../core/ids.ts";
+import { taskRecord } from "../../tasks/records.ts";
+import { causeOf, createLog } from "../../telemetry/log.ts";
+import { Failure } from "../failure.ts";
+import { type Gateway, startGateway } from "../gateway.ts";
+import { childEnvironment, providersIn } from "./environment.ts";
+import { Meter, usageLine } from "./meter.ts";
+import { type Exit, supervise } from "./supervise.ts";
+
+export interface RunOptions {
+  maxCost?: number;
+  maxModelCalls?: number;
+  maxToolCalls?: number;
+  maxDuration?: number;
+  grace: number;
+  account: string;
+  type: string;
+  config?: string;
+  report?: string;
+}
+
+/** What timeout(1) exits with. */
+const STOPPED_BY_LIMIT = 124;
+
+const KEY_NAME = "taskgate run";
+
+/** Runs a program as one task, behind a gateway of its own. Resolves to the exit status. */
+export async function run(command: string[], options: RunOptions): Promise<number> {
+  const config = await configFor(options);
+  // Opened first, so that a bad path is found before any money is spent.
+  const report = options.report === undefined ? undefined : await open(options.report, "w").catch(cannotReport);
+  const gateway = await startGateway(config, createLog("warn"));
+  try {
+    const { task, exit } = await runAsTask(command, options, config, gateway);
+    const record = taskRecord(task, gateway.ledger.now());
+    await report?.writeFile(`${JSON.stringify(record, null, 2)}\n`);
+    const limit = task.stopDetail?.limit ? ` (${task.stopDetail.scope} ${task.stopDetail.limit})` : "";
+    console.error(`taskgate: task ${task.id} ended: ${task.stopReason}${limit}\ntaskgate: ${usageLine(record)}`);
+    if (record.model_calls + record.tool_calls === 0 && !task.refusedBy) {
+      console.error(
+        "taskgate: warning: no call arrived and was admitted. If the program uses a model, it may be ignoring " +
+          "OPENAI_BASE_URL and ANTHROPIC_BASE_URL, and then its spend was not limited.",
+      );
+    }
+    return task.stopReason === "budget_exhausted" ? STOPPED_BY_LIMIT : exit.status;
+  } finally {
+    await gateway.close();
+    await report?.close();
+  }
+}
+
+function cannotReport(error: unknown): never {
+  throw new Failure(`Cannot write the file given to --report (${causeOf(error)}). Check its path.`, 2);
+}
+
+async function configFor({ config: file, account }: RunOptions): Promise<Config> {
+  const config = file
+    ? await loadConfig(file, process.env)
+    : parseConfig('store: "sqlite::memory:"', "taskgate.yaml", {});
+  const unserved = providersIn(process.env).filter(({ api }) => config.providers.every((own) => own.api !== api));
+  return {
+    ...config,
+    listen: { host: "127.0.0.1", port: 0 },
+    adminDigest: undefined,
+    // Nobody learns this key's secret, so the task's token is the only way in.
+    keys: new Map([[digest(newSecret("tg_key")), { name: KEY_NAME, account, requireTask: true }]]),
+    providers: [...config.providers, ...unserved],
+  };
+}
+
+async function runAsTask(command: string[], options: RunOptions, config: Config, gateway: Gateway) {
+  const { ledger, tasks, url } = gateway;
+  const { account, type, maxModelCalls, maxToolCalls, maxDuration, maxCost } = options;
+  const limits = { maxModelCalls, maxToolCalls, maxDurationMs: maxDuration, maxEstimatedCostUsd: maxCost };
+  const { task, token } = await tasks.create({ account, type, limits, keyName: KEY_NAME });
+  const current = async () => (await ledger.task(task.key).catch(() => undefined)) ?? task;
+
+  const meter = new Meter(process.stderr);
+  const env = childEnvironment(process.env, config, { url, token, taskId: task.id });
+  const exit = await supervise(command, env, options.grace, async () => {
+    const now = await current();
+    meter.show(taskRecord(now, ledger.now()));
+    // A program that ends its own task may still have work to do.
+    return isOver(now) && now.stopReason !== "completed" && now.stopReason !== "failed";
+  })
+    .catch(async (error) => {
+      await tasks.end(task, { reason: "failed" });
+      throw error;
+    })
+    .finally(() => meter.hide());
+
+  await tasks.end(task, endingOf(await current(), exit));
+  await gateway.drain(0);
+  return { task: await current(), exit };
+}
+
+function endingOf({ refusedBy }: Task, { status, interrupted }: Exit): Ending {
+  if (interrupted) return { reason: "user_cancelled" };
+  if (status === 0) return { reason: "completed" };
+  // A refusal beside other calls, or by an account's cap, leaves the task running; the program failed over it.
+  return refusedBy ? { reason: "budget_exhausted", detail: refusedBy } : { reason: "failed" };
+}

@@ -1,0 +1,54 @@
+import { constants } from "node:os";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Environment } from "../../config/document.ts";
+import { causeOf } from "../../telemetry/log.ts";
+import { ProcessGroup } from "../../upstreams/process-group.ts";
+import { Failure } from "../failure.ts";
+
+const POLL_MS = 100;
+
+/** Between SIGTERM and SIGKILL. */
+const KILL_AFTER_MS = 2000;
+
+/** The child has a session of its own, so the terminal's signals reach it only through us. */
+const FORWARDED = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGWINCH"] as const;
+
+export interface Exit {
+  /** As a shell would report it. */
+  status: number;
+  interrupted: boolean;
+}
+
+/** Runs a program until it exits, or until `graceMs` after `stopped` first says so. */
+export async function supervise(
+  [command = "", ...args]: string[],
+  env: Environment,
+  graceMs: number,
+  stopped: () => Promise<boolean>,
+): Promise<Exit> {
+  const group = await ProcessGroup.start(command, args, { env, stdio: "inherit" }).catch((error) => {
+    const missing = causeOf(error) === "ENOENT";
+    throw new Failure(`Cannot run ${command}: ${missing ? "command not found" : causeOf(error)}.`, missing ? 127 : 126);
+  });
+  let interrupted = false;
+  const forward = (signal: NodeJS.Signals) => {
+    interrupted ||= signal !== "SIGWINCH";
+    group.signal(signal);
+  };
+  for (const signal of FORWARDED) process.on(signal, forward);
+
+  const { leader } = group;
+  let endAt = Infinity;
+  while (leader.exitCode === null && leader.signalCode === null) {
+    if (await stopped()) endAt = Math.min(endAt, performance.now() + graceMs);
+    if (performance.now() >= endAt) void group.end(KILL_AFTER_MS);
+    await Promise.race([group.exited, sleep(POLL_MS)]);
+  }
+  // What it left running could no longer reach a model.
+  await group.end(KILL_AFTER_MS);
+  for (const signal of FORWARDED) process.off(signal, forward);
+  return {
+    status: leader.signalCode ? 128 + constants.signals[leader.signalCode] : Number(leader.exitCode),
+    interrupted,
+  };
+}

@@ -1,0 +1,43 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Config } from "../config/config.ts";
+import { parseConfig, readConfigText, requireKeys } from "../config/load.ts";
+import { watchConfig } from "../config/watch.ts";
+import { createLog } from "../telemetry/log.ts";
+import { startGateway } from "./gateway.ts";
+
+/** Below the 10 s after which Docker kills a container. */
+const DRAIN_MS = 8000;
+
+const FIXED_AT_START = { listen: "listen", storePath: "store", logLevel: "logLevel" } as const;
+
+export async function serve({ config: file }: { config: string }): Promise<void> {
+  const parse = (text: string): Config => requireKeys(parseConfig(text, file, process.env), file);
+  const text = await readConfigText(file);
+  const first = parse(text);
+  const log = createLog(first.logLevel);
+  const stop = new AbortController();
+  for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => stop.abort());
+
+  const gateway = await startGateway(first, log);
+  console.log(`listening on ${gateway.url}`);
+
+  for await (const changed of watchConfig(file, text, stop.signal)) {
+    try {
+      if (changed instanceof Error) throw changed;
+      const next = parse(changed);
+      gateway.reload(next);
+      log.info("configuration reloaded");
+      for (const [field, setting] of Object.entries(FIXED_AT_START) as [keyof Config, string][]) {
+        if (!isDeepStrictEqual(next[field], first[field])) log.warn({ setting }, "this change needs a restart");
+      }
+    } catch (error) {
+      log.error(
+        { problems: (error as Error).message.split("\n") },
+        "configuration rejected; the old one stays in force",
+      );
+    }
+  }
+
+  log.info("shutting down");
+  await gateway.close(DRAIN_MS);
+}

@@ -1,0 +1,57 @@
+import { createHash } from "node:crypto";
+import { countTokens } from "gpt-tokenizer/encoding/o200k_base";
+import type { Conversation, Tokens } from "./wire.ts";
+
+/** USD per million tokens, for every simulated model. They are claude-sonnet-4-6's. */
+export const SIMULATED_PRICES = { input: 3, output: 15, cacheRead: 0.3, cacheWrite: 3.75 };
+
+const MIN_CACHED_TOKENS = 1024;
+
+/** Fields that a model never reads. */
+const ENVELOPE = new Set(["id", "type", "status", "cache_control"]);
+
+function wordsIn(value: unknown): string[] {
+  if (typeof value !== "object" || value === null) return [String(value ?? "")];
+  return Object.entries(value).flatMap(([field, inner]) => (ENVELOPE.has(field) ? [] : wordsIn(inner)));
+}
+
+/** The provider's own token counts, prompt cache and bill. It shares no code with the gateway that it checks. */
+export class Accounts {
+  readonly #cached = new Set<string>();
+  #nanoDollars = 0;
+
+  get usd(): number {
+    return this.#nanoDollars / 1e9;
+  }
+
+  count(conversation: Conversation): number {
+    return this.#prefixes(conversation).at(-1)?.tokens ?? 0;
+  }
+
+  charge(conversation: Conversation, output: number): Tokens {
+    const prefixes = this.#prefixes(conversation);
+    const { hash = "", tokens: total = 0 } = prefixes.at(-1) ?? {};
+    const caching = total < MIN_CACHED_TOKENS ? "off" : conversation.caching;
+    const cacheRead = caching === "off" ? 0 : (prefixes.findLast(({ hash }) => this.#cached.has(hash))?.tokens ?? 0);
+    const cacheWrite = caching === "paid" ? total - cacheRead : 0;
+    if (caching !== "off") this.#cached.add(hash);
+
+    const tokens = { input: total - cacheRead - cacheWrite, cacheRead, cacheWrite, output };
+    for (const [kind, price] of Object.entries(SIMULATED_PRICES)) {
+      this.#nanoDollars += tokens[kind as keyof Tokens] * Math.round(price * 1000);
+    }
+    return tokens;
+  }
+
+  #prefixes({ model, parts }: Conversation): { hash: string; tokens: number }[] {
+    const hash = createHash("sha256").update(model);
+    // Claude's tokenizer is not public; it makes more tokens than this one.
+    const factor = model.startsWith("claude") ? 1.15 : 1;
+    let tokens = 0;
+    return parts.map((part) => {
+      const text = wordsIn(part).join(" ");
+      if (text) tokens += Math.ceil(countTokens(text) * factor) + 3;
+      return { hash: hash.update(text).copy().digest("hex"), tokens };
+    });
+  }
+}

@@ -1,0 +1,75 @@
+import { asObject, asObjects, asText, isCount, type JsonObject } from "../../core/json.ts";
+import { type Answer, type Conversation, Rejection, type Wire } from "./wire.ts";
+
+/** Stands for the system prompt that Anthropic adds for tool use. */
+const TOOL_PREAMBLE = " tool".repeat(300);
+
+export function messagesConversation(body: JsonObject): Conversation {
+  const [tools, messages] = [asObjects(body.tools), asObjects(body.messages)];
+  const blocks = messages.flatMap((message) => asObjects(message.content));
+  const marked = [body, ...tools, ...asObjects(body.system), ...blocks].some((part) => part.cache_control);
+  return {
+    model: asText(body.model),
+    parts: [tools.length > 0 ? TOOL_PREAMBLE : "", ...tools, body.system ?? "", ...messages],
+    toolNames: tools.map((tool) => asText(tool.name)),
+    toolResults: blocks.filter((block) => block.type === "tool_result").length,
+    cap: body.max_tokens as number,
+    caching: marked ? "paid" : "off",
+  };
+}
+
+function message({ id, model, words, toolCalls, truncated, tokens }: Answer) {
+  return {
+    id,
+    type: "message",
+    role: "assistant",
+    model,
+    content: [{ type: "text", text: words.join("") }, ...toolCalls.map((call) => ({ type: "tool_use", ...call }))],
+    stop_reason: truncated ? "max_tokens" : toolCalls.length > 0 ? "tool_use" : "end_turn",
+    stop_sequence: null,
+    usage: {
+      input_tokens: tokens.input,
+      cache_read_input_tokens: tokens.cacheRead,
+      cache_creation_input_tokens: tokens.cacheWrite,
+      output_tokens: tokens.output,
+    },
+  };
+}
+
+export const messagesWire: Wire = {
+  read(body, beta) {
+    if (!isCount(body.max_tokens)) throw new Rejection("max_tokens: Field required");
+    const budget = asObject(body.thinking).budget_tokens;
+    if (isCount(budget) && (budget < 1024 || (budget >= body.max_tokens && !beta.includes("interleaved-thinking")))) {
+      throw new Rejection("thinking.budget_tokens must be at least 1024 and less than max_tokens");
+    }
+    return messagesConversation(body);
+  },
+
+  reply: message,
+
+  events(answer) {
+    const { stop_reason, usage, ...rest } = message(answer);
+    const block = (index: number, content_block: object, deltas: object[]) => [
+      { type: "content_block_start", index, content_block },
+      ...deltas.map((delta) => ({ type: "content_block_delta", index, delta })),
+      { type: "content_block_stop", index },
+    ];
+    const start = { ...rest, content: [], stop_reason: null, usage: { ...usage, output_tokens: 1 } };
+    return [
+      { type: "message_start", message: start },
+      ...block(
+        0,
+        { type: "text", text: "" },
+        answer.words.map((text) => ({ type: "text_delta", text })),
+      ),
+      ...answer.toolCalls.flatMap(({ input, ...call }, index) =>
+        block(index + 1, { type: "tool_use", ...call, input: {} }, [
+          { type: "input_json_delta", partial_json: JSON.stringify(input) },
+        ]),
+      ),
+      { type: "message_delta", delta: { stop_reason, stop_sequence: null }, usage },
+      { type: "message_stop" },
+    ];
+  },
+};

@@ -1,0 +1,97 @@
+import { asObjects, asText, type JsonObject } from "../../core/json.ts";
+import { type Answer, type Conversation, promptTokens, Rejection, type Wire } from "./wire.ts";
+
+function itemsOf({ id, words, toolCalls }: Answer): JsonObject[] {
+  const content = [{ type: "output_text", text: words.join(""), annotations: [] }];
+  return [
+    { id: `msg_${id}`, type: "message", role: "assistant", status: "completed", content },
+    ...toolCalls.map((call) => ({
+      id: `fc_${call.id}`,
+      type: "function_call",
+      status: "completed",
+      call_id: call.id,
+      name: call.name,
+      arguments: JSON.stringify(call.input),
+    })),
+  ];
+}
+
+/** The Responses API, which stores what it says so that later requests can refer to it. */
+export class ResponsesWire implements Wire {
+  readonly #stored = new Map<string, JsonObject[]>();
+
+  read(body: JsonObject): Conversation {
+    const cap = (body.max_output_tokens ?? undefined) as number | undefined;
+    if (cap !== undefined && cap < 16) throw new Rejection("max_output_tokens: integer_below_min_value");
+    const [tools, items] = [asObjects(body.tools), this.#inputOf(body)];
+    return {
+      model: asText(body.model),
+      parts: [...tools, body.instructions ?? "", ...items],
+      toolNames: tools.map((tool) => asText(tool.name)),
+      toolResults: items.filter((item) => item.type === "function_call_output").length,
+      cap,
+      caching: "free",
+    };
+  }
+
+  reply(answer: Answer, body: JsonObject): JsonObject {
+    const { id, model, truncated, tokens } = answer;
+    const output = itemsOf(answer);
+    this.#stored.set(id, [...this.#inputOf(body), ...output]);
+    for (const item of output) this.#stored.set(asText(item.id), [item]);
+    return {
+      id,
+      object: "response",
+      created_at: 0,
+      model,
+      status: truncated ? "incomplete" : "completed",
+      incomplete_details: truncated ? { reason: "max_output_tokens" } : null,
+      output,
+      usage: {
+        input_tokens: promptTokens(tokens),
+        input_tokens_details: { cached_tokens: tokens.cacheRead },
+        output_tokens: tokens.output,
+        output_tokens_details: { reasoning_tokens: 0 },
+        total_tokens: promptTokens(tokens) + tokens.output,
+      },
+    };
+  }
+
+  events(answer: Answer, body: JsonObject): JsonObject[] {
+    const response = this.reply(answer, body);
+    const itemEvents = itemsOf(answer).flatMap((item, output_index) => {
+      const at = { item_id: item.id, output_index, content_index: 0 };
+      const isText = item.type === "message";
+      const deltas = isText
+        ? [
+            { type: "response.content_part.added", ...at, part: { type: "output_text", text: "", annotations: [] } },
+            ...answer.words.map((delta) => ({ type: "response.output_text.delta", ...at, delta })),
+          ]
+        : [{ type: "response.function_call_arguments.delta", ...at, delta: item.arguments }];
+      const started = isText ? { ...item, content: [] } : { ...item, arguments: "" };
+      return [
+        { type: "response.output_item.added", output_index, item: started },
+        ...deltas,
+        { type: "response.output_item.done", output_index, item },
+      ];
+    });
+    return [
+      { type: "response.created", response: { ...response, status: "in_progress", output: [], usage: null } },
+      ...itemEvents,
+      { type: `response.${response.status}`, response },
+    ].map((event, sequence_number) => ({ ...event, sequence_number }));
+  }
+
+  #inputOf({ input, previous_response_id: previous }: JsonObject): JsonObject[] {
+    const stored = (id: unknown) => {
+      const items = this.#stored.get(asText(id));
+      if (!items) throw new Rejection("no stored response or item has that id");
+      return items;
+    };
+    const items = typeof input === "string" ? [{ role: "user", content: input }] : asObjects(input);
+    return [
+      ...(previous ? stored(previous) : []),
+      ...items.flatMap((item: JsonObject) => (item.type === "item_reference" ? stored(item.id) : [item])),
+    ];
+  }
+}

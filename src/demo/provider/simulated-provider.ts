@@ -1,0 +1,87 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { text } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
+import { asText, type JsonObject, parseObject } from "../../core/json.ts";
+import { Accounts } from "./accounts.ts";
+import { chatWire } from "./chat.ts";
+import { messagesConversation, messagesWire } from "./messages.ts";
+import { ResponsesWire } from "./responses.ts";
+import { type Answer, type Conversation, Rejection, type Turn, type Wire } from "./wire.ts";
+
+export interface Behaviour {
+  key: string;
+  model(conversation: Conversation): Turn;
+  /** How long a reply takes to begin. */
+  latencyMs?: number;
+}
+
+/** Speaks OpenAI's and Anthropic's APIs, and bills each call in full the moment it accepts it. */
+export class SimulatedProvider {
+  readonly accounts = new Accounts();
+  readonly #wires: Record<string, Wire> = {
+    "/v1/chat/completions": chatWire,
+    "/v1/responses": new ResponsesWire(),
+    "/v1/messages": messagesWire,
+  };
+  /** Billed calls. */
+  calls = 0;
+
+  constructor(private readonly behaviour: Behaviour) {}
+
+  async handle(request: IncomingMessage, response: ServerResponse, given?: JsonObject): Promise<void> {
+    const send = (status: number, body: object) =>
+      void response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify(body));
+    const fail = (status: number, message: string) =>
+      send(status, { type: "error", error: { type: "invalid_request_error", message } });
+
+    const { authorization, "x-api-key": key = authorization?.slice("Bearer ".length) } = request.headers;
+    if (key !== this.behaviour.key) return fail(401, "invalid key");
+    const path = request.url?.split("?")[0] ?? "";
+    const body = given ?? parseObject(await text(request));
+    if (path === "/v1/messages/count_tokens") {
+      if ("max_tokens" in body || "stream" in body) return fail(400, "Extra inputs are not permitted");
+      return send(200, { input_tokens: this.accounts.count(messagesConversation(body)) });
+    }
+    if (path === "/v1/embeddings") return send(200, this.#embed(body));
+    const wire = this.#wires[path];
+    if (!wire) return fail(404, "no such route");
+
+    let answer: Answer;
+    try {
+      answer = this.#answer(wire.read(body, asText(request.headers["anthropic-beta"])));
+    } catch (error) {
+      if (error instanceof Rejection) return fail(400, error.message);
+      throw error;
+    }
+    await sleep(this.behaviour.latencyMs ?? 0);
+    if (!body.stream) return send(200, wire.reply(answer, body));
+    response.writeHead(200, { "content-type": "text/event-stream" });
+    for (const event of wire.events(answer, body)) {
+      if (typeof event === "string") response.write(`data: ${event}\n\n`);
+      else response.write(`${event.type ? `event: ${event.type}\n` : ""}data: ${JSON.stringify(event)}\n\n`);
+    }
+    response.end();
+  }
+
+  #answer(conversation: Conversation): Answer {
+    const id = `sim${++this.calls}`;
+    const turn = this.behaviour.model(conversation);
+    const output = Math.min(turn.outputTokens, conversation.cap ?? Infinity);
+    const truncated = output < turn.outputTokens;
+    const toolCalls = truncated ? [] : (turn.toolCalls ?? []).map((call, index) => ({ id: `${id}_${index}`, ...call }));
+    const words = Array.from({ length: Math.max(1, output - JSON.stringify(toolCalls).length) }, () => " word");
+    const tokens = this.accounts.charge(conversation, output);
+    return { id, model: conversation.model, words, toolCalls, truncated, tokens };
+  }
+
+  #embed({ model, input, encoding_format }: JsonObject): JsonObject {
+    this.calls++;
+    const parts = [input].flat();
+    const conversation = { model: asText(model), parts, toolNames: [], toolResults: 0, caching: "off" as const };
+    const { input: tokens } = this.accounts.charge(conversation, 0);
+    const vector = new Float32Array([0.5, 0.25]);
+    const embedding = encoding_format === "base64" ? Buffer.from(vector.buffer).toString("base64") : [...vector];
+    const data = parts.map((_, index) => ({ object: "embedding", index, embedding }));
+    return { object: "list", model, data, usage: { prompt_tokens: tokens, total_tokens: tokens } };
+  }
+}

@@ -1,0 +1,49 @@
+import type { JsonObject } from "../../core/json.ts";
+
+/** A request, whichever API it came by. */
+export interface Conversation {
+  model: string;
+  /** Tools, instructions and messages, in the order that a prompt cache sees them. */
+  parts: unknown[];
+  toolNames: string[];
+  toolResults: number;
+  cap?: number;
+  /** Whether the prompt cache is used, and whether writing to it is billed. */
+  caching: "off" | "free" | "paid";
+}
+
+/** What the simulated model would like to say. The request's cap may cut it short. */
+export interface Turn {
+  outputTokens: number;
+  toolCalls?: { name: string; input: JsonObject }[];
+}
+
+export interface Tokens {
+  input: number;
+  cacheRead: number;
+  cacheWrite: number;
+  output: number;
+}
+
+export interface Answer {
+  id: string;
+  model: string;
+  /** A token a word. */
+  words: string[];
+  toolCalls: { id: string; name: string; input: JsonObject }[];
+  truncated: boolean;
+  tokens: Tokens;
+}
+
+/** One API's request and reply formats. */
+export interface Wire {
+  /** Throws a `Rejection` where the real API would answer 400. */
+  read(body: JsonObject, beta: string): Conversation;
+  reply(answer: Answer, body: JsonObject): JsonObject;
+  /** An object with a `type` becomes a named event. */
+  events(answer: Answer, body: JsonObject): (JsonObject | string)[];
+}
+
+export class Rejection extends Error {}
+
+export const promptTokens = ({ input, cacheRead, cacheWrite }: Tokens): number => input + cacheRead + cacheWrite;
