@@ -41,6 +41,8 @@ export interface Reference {
   /** References of one group share their tokens. */
   group: string;
   tokens: number;
+  /** What else a request that names it takes over, in its adapter's words. */
+  bequest: string;
 }
 
 /** What an attempt turned out to use. */
@@ -71,7 +73,8 @@ export function countLimitReached(task: Task, kind: CallKind): LimitName | undef
 }
 
 /** The call once charged, or undefined if it has been already. Only a lost call's owner may correct it. */
-export function settled(call: Call, charge: Charge, now: Instant): Call | undefined {
+export function settled(call: Call, given: Charge, now: Instant): Call | undefined {
+  const charge = call.expiresAt !== null && call.expiresAt <= now ? LOST : given;
   const late = call.status === "lost" && call.owner !== null && charge.status !== "lost";
   if (call.status !== "running" && !late) return undefined;
   let cost = Math.min(charge.cost, fromUsd(MAX_USD));

@@ -99,7 +99,7 @@ export function stop(task: Task, reason: StopReason, detail: StopDetail | null, 
   return isOver(task) ? task : { ...task, stopReason: reason, stopDetail: detail, endedAt: at };
 }
 
-export const outOfTime = (task: Task, at: Instant): Task =>
+const outOfTime = (task: Task, at: Instant): Task =>
   stop(task, "budget_exhausted", { scope: "task", limit: "maxDurationMs" }, at);
 
 /** When a running task will end by itself if nothing else happens. */

@@ -36,20 +36,29 @@ function message({ id, model, words, toolCalls, truncated, tokens }: Answer) {
   };
 }
 
-export const messagesWire: Wire = {
-  read(body, beta) {
+/** The Messages API, which holds a thread's conversation so that later turns need not send it. */
+export class MessagesWire implements Wire {
+  readonly #threads = new Map<string, JsonObject>();
+
+  read(body: JsonObject, beta: string): Conversation {
     if (!isCount(body.max_tokens)) throw new Rejection("max_tokens: Field required");
     const budget = asObject(body.thinking).budget_tokens;
     if (isCount(budget) && (budget < 1024 || (budget >= body.max_tokens && !beta.includes("interleaved-thinking")))) {
       throw new Rejection("thinking.budget_tokens must be at least 1024 and less than max_tokens");
     }
-    return messagesConversation(body);
-  },
+    return messagesConversation(this.#whole(body));
+  }
 
-  reply: message,
+  reply(answer: Answer, body: JsonObject) {
+    const reply = message(answer);
+    const whole = this.#whole(body);
+    const messages = [...asObjects(whole.messages), { role: reply.role, content: reply.content }];
+    if (body.thread) this.#threads.set(answer.id, { ...whole, messages });
+    return reply;
+  }
 
-  events(answer) {
-    const { stop_reason, usage, ...rest } = message(answer);
+  events(answer: Answer, body: JsonObject): JsonObject[] {
+    const { stop_reason, usage, ...rest } = this.reply(answer, body);
     const block = (index: number, content_block: object, deltas: object[]) => [
       { type: "content_block_start", index, content_block },
       ...deltas.map((delta) => ({ type: "content_block_delta", index, delta })),
@@ -71,5 +80,13 @@ export const messagesWire: Wire = {
       { type: "message_delta", delta: { stop_reason, stop_sequence: null }, usage },
       { type: "message_stop" },
     ];
-  },
-};
+  }
+
+  #whole(body: JsonObject): JsonObject {
+    const previous = asText(asObject(body.thread).previous_message_id);
+    if (!previous) return body;
+    const held = this.#threads.get(previous);
+    if (!held) throw new Rejection("thread_not_found");
+    return { ...held, ...body, messages: [...asObjects(held.messages), ...asObjects(body.messages)] };
+  }
+}

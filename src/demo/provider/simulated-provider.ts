@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { asText, type JsonObject, parseObject } from "../../core/json.ts";
 import { Accounts } from "./accounts.ts";
 import { chatWire } from "./chat.ts";
-import { messagesConversation, messagesWire } from "./messages.ts";
+import { MessagesWire, messagesConversation } from "./messages.ts";
 import { ResponsesWire } from "./responses.ts";
 import { type Answer, type Conversation, Rejection, type Turn, type Wire } from "./wire.ts";
 
@@ -21,7 +21,7 @@ export class SimulatedProvider {
   readonly #wires: Record<string, Wire> = {
     "/v1/chat/completions": chatWire,
     "/v1/responses": new ResponsesWire(),
-    "/v1/messages": messagesWire,
+    "/v1/messages": new MessagesWire(),
   };
   /** Billed calls. */
   calls = 0;

@@ -89,6 +89,7 @@ const MIGRATIONS = [
     account TEXT NOT NULL,
     group_id TEXT NOT NULL,
     tokens INTEGER NOT NULL,
+    bequest TEXT NOT NULL,
     created_at INTEGER NOT NULL
   ) WITHOUT ROWID;
 

@@ -113,12 +113,15 @@ export function sqliteTables(db: Database): Tables {
     insertToken: (token) => run("INSERT INTO tokens VALUES (@digest, @taskKey, @role, @keyName)", token),
     references: (ids) =>
       all(
-        `SELECT id, account, group_id AS "group", tokens FROM stored_outputs
+        `SELECT id, account, group_id AS "group", tokens, bequest FROM stored_outputs
          WHERE id IN (SELECT value FROM json_each(?))`,
         JSON.stringify(ids),
       ),
     insertReference: (reference, at) =>
-      run("INSERT OR REPLACE INTO stored_outputs VALUES (@id, @account, @group, @tokens, @at)", { ...reference, at }),
+      run("INSERT OR REPLACE INTO stored_outputs VALUES (@id, @account, @group, @tokens, @bequest, @at)", {
+        ...reference,
+        at,
+      }),
     bucket: (id) => one("SELECT used, at FROM buckets WHERE id = ?", id),
     putBucket: (id, { used, at }) => run("INSERT OR REPLACE INTO buckets VALUES (?, ?, ?)", id, used, at),
     renewLease(owner, until, now) {

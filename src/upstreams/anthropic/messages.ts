@@ -27,6 +27,7 @@ export const messages: Dialect = {
 
   readReply(reply, reading) {
     for (const [position, block] of asObjects(reply.content).entries()) readBlock(block, position, reading);
+    reading.id = asText(reply.id);
     readUsage(asObject(reply.usage), reading);
     reading.truncated = reply.stop_reason === "max_tokens";
     reading.final = true;
@@ -38,6 +39,7 @@ export const messages: Dialect = {
       const delta = asObject(event.delta);
       switch (event.type) {
         case "message_start":
+          reading.id = asText(asObject(event.message).id);
           readUsage(asObject(asObject(event.message).usage), reading);
           break;
         case "content_block_start":

@@ -33,6 +33,7 @@ export function demandOf(body: JsonObject): Demand {
   }
   const thinking = asObject(body.thinking);
   const ttls = [body, ...tools, ...parts].filter((part) => part.cache_control).map(ttlOf);
+  const previous = asText(asObject(body.thread).previous_message_id);
   return {
     media,
     overhead: 64 + (tools.length > 0 || body.output_config ? TOOL_USE_TOKENS : 0) + describedTokens(tools),
@@ -44,7 +45,9 @@ export function demandOf(body: JsonObject): Demand {
       kinds: ["output"],
       reasoning: thinking.type !== undefined && thinking.type !== "disabled",
     },
-    references: [],
+    // The SDK's tool runner uses a thread by default, and sends only each turn's new messages.
+    references: previous ? [previous] : [],
+    thread: Boolean(body.thread),
     hidden,
     tier: body.speed === "fast" ? "fast" : undefined,
     surcharge: body.inference_geo === "us" ? US_SURCHARGE : undefined,
@@ -81,8 +84,7 @@ function hiddenCost(body: JsonObject, tools: JsonObject[]): Hidden | undefined {
     const uses = hosted.reduce((sum, tool) => sum + usesOf(tool), 0);
     return { what: "provider-side tools", rounds: uses + 1, searches: uses };
   }
-  const resumes = body.resumption || asObject(body.thread).type === "continue";
-  return resumes ? { what: "a stored conversation", rounds: 1 } : undefined;
+  return asObject(body.resumption).token ? { what: "a paused turn", rounds: 1 } : undefined;
 }
 
 /** Lowers `max_tokens`, and the thinking budget with it if the request would otherwise be invalid. */

@@ -48,6 +48,8 @@ export interface Demand {
   };
   /** Ids of stored output that is part of the prompt. */
   references: string[];
+  /** The reply can be continued by its id, with this request's tools and cache settings still in force. */
+  thread?: boolean;
   hidden?: Hidden;
   /** A service tier or speed with prices of its own. */
   tier?: string;
@@ -65,6 +67,7 @@ export interface Hidden {
 
 /** What a reply has shown so far. */
 export interface Reading {
+  id?: string;
   usage?: Usage;
   /** Whether `usage` is the provider's final word. */
   final: boolean;

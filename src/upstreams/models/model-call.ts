@@ -1,7 +1,7 @@
 import type { Quote } from "../../budget/admit.ts";
 import { type Call, type Charge, UNSENT } from "../../budget/call.ts";
 import type { Ledger } from "../../budget/ledger.ts";
-import type { Price } from "../../budget/price.ts";
+import { inputTokens, outputTokens, type Price } from "../../budget/price.ts";
 import { parseObject } from "../../core/json.ts";
 import type { SizeLimits } from "../../core/limits.ts";
 import { Refusal, tooLarge } from "../../core/refusal.ts";
@@ -155,6 +155,9 @@ export class ModelCall implements Operation<ModelReply> {
     const price = this.#price && (prices.facts(this.name, reading.tier).price ?? this.#price);
     const { usage, outputSeen } = reading;
     if (usage && reading.final) {
+      const { id } = reading;
+      const tokens = inputTokens(usage) + outputTokens(usage);
+      if (id && this.#demand.thread) reading.references = [{ id, group: id, tokens, bequest: this.#prompt.bequest }];
       return chargeFor(status, reading.unreportedFees ? "unreconciled" : "reported", usage, price, reading);
     }
     if (reading.failed && !usage && outputSeen === 0 && !reading.unseenWork) return REFUSED;

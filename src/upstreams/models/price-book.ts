@@ -73,7 +73,12 @@ export class PriceBook {
     // A price of the user's own is never mixed with the table's price for another tier.
     const usable = listed && tierListed && !this.configured.has(model) ? listed.model_price : undefined;
     const bands = own ? [{ ...own, above: 0 }, ...(own.longContext ? [own.longContext] : [])] : bandsOf(usable);
-    const [first, ...tiers] = bands.map((band) => ({ above: band.above, rates: this.#complete(band, bands[0]) }));
+    // The table states every cache rate that is billed; a user's entry need not.
+    const chargesForCache = own !== undefined && this.provider.api === "anthropic";
+    const [first, ...tiers] = bands.map((band) => ({
+      above: band.above,
+      rates: complete(band, bands[0], chargesForCache),
+    }));
 
     return {
       price: first && {
@@ -88,20 +93,21 @@ export class PriceBook {
       reasoning: base.reasoning ?? spec?.reasoning_tokens ?? /^(o\d|gpt-([5-9]|oss))/.test(model),
     };
   }
+}
 
-  /** Fills in the rates that a price leaves out, by each API's own rule. */
-  #complete(stated: StatedRates, base: StatedRates | undefined): Rates {
-    const { input, output = base?.output ?? 0 } = stated;
-    return {
-      input,
-      output,
-      cacheRead: stated.cacheRead ?? input,
-      cacheWrite: stated.cacheWrite ?? input * (this.provider.api === "anthropic" ? 1.25 : 1),
-      cacheWrite1h: stated.cacheWrite1h ?? input * 2,
-      audioInput: stated.audioInput ?? input,
-      audioOutput: stated.audioOutput ?? output,
-    };
-  }
+/** Fills in the rates that a price leaves out. */
+function complete(stated: StatedRates, base: StatedRates | undefined, chargesForCache: boolean): Rates {
+  const { input, output = base?.output ?? 0 } = stated;
+  const cacheWrite = stated.cacheWrite ?? input * (chargesForCache ? 1.25 : 1);
+  return {
+    input,
+    output,
+    cacheRead: stated.cacheRead ?? input,
+    cacheWrite,
+    cacheWrite1h: stated.cacheWrite1h ?? (chargesForCache ? input * 2 : cacheWrite),
+    audioInput: stated.audioInput ?? input,
+    audioOutput: stated.audioOutput ?? output,
+  };
 }
 
 /** The table keeps tiers per kind of token. This regroups them by input size. */

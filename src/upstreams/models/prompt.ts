@@ -1,4 +1,5 @@
 import type { OwnedReference } from "../../budget/ledger.ts";
+import { TOKEN_KINDS, type TokenKind } from "../../budget/price.ts";
 import { isCount, type JsonObject, parseObject } from "../../core/json.ts";
 import type { JsonBody } from "../../core/json-body.ts";
 import { Refusal, tooLarge } from "../../core/refusal.ts";
@@ -22,6 +23,8 @@ interface Count {
   withFiles: boolean;
 }
 
+const HIDDEN = "hidden";
+
 const COUNT_TIMEOUT_MS = 15_000;
 
 const OPENAI_MODEL = /^(ft:)?(gpt-|o\d|chatgpt-|codex-|text-embedding-|computer-use)/;
@@ -33,6 +36,7 @@ export class Prompt {
   #count: Count | undefined;
   #referenced = 0;
   #unknownReference = false;
+  #inherited: string[] = [];
   /** Set if the provider could not count just now, so that the byte bound may be needlessly high. */
   countFailure: Refusal | undefined;
 
@@ -59,8 +63,21 @@ export class Prompt {
 
   /** Cost that `bound` leaves out and that no counting will show. */
   get hidden(): Hidden | undefined {
-    if (this.demand.hidden || !this.#unknownReference) return this.demand.hidden;
-    return { what: "stored output that did not pass through Taskgate", rounds: 1 };
+    const { hidden, thread } = this.demand;
+    if (this.#inherited.includes(HIDDEN)) return { what: "a thread with provider-side tools", rounds: Infinity };
+    if (hidden || !this.#unknownReference) return hidden;
+    // Nothing says which tools an unknown thread has.
+    return { what: "stored output that did not pass through Taskgate", rounds: thread ? Infinity : 1 };
+  }
+
+  /** The rates at which the input might be billed. */
+  get kinds(): TokenKind[] {
+    return TOKEN_KINDS.filter((kind) => this.demand.inputKinds.includes(kind) || this.#inherited.includes(kind));
+  }
+
+  /** What a later turn of this request's thread takes over from it. */
+  get bequest(): string {
+    return [...this.kinds, ...(this.hidden ? [HIDDEN] : [])].join(" ");
   }
 
   /** Adds the stored output that the request names, from the totals recorded for it. */
@@ -72,6 +89,7 @@ export class Prompt {
     const groups = new Map(recorded.map((reference) => [reference.group, reference.tokens]));
     const byId = new Map(recorded.map((reference) => [reference.id, reference.tokens]));
     this.#unknownReference = this.demand.references.some((id) => !known.has(id));
+    this.#inherited = recorded.flatMap((reference) => reference.bequest.split(" "));
     this.#referenced = [...groups.values()].reduce((sum, tokens) => sum + tokens, 0);
     // An item named twice is read twice.
     for (const id of this.demand.references) if (!known.delete(id)) this.#referenced += byId.get(id) ?? 0;

@@ -39,7 +39,7 @@ export function quoteCall(demand: Demand, prompt: Prompt, { price, contextWindow
   const hidden = hiddenIn(prompt);
   const size = hidden ? Math.max(contextWindow ?? Infinity, prompt.bound) : prompt.bound;
   const surcharged = (rate: number) => Math.ceil(rate * (demand.surcharge ?? 1));
-  const perInput = surcharged(dearestRate(price, demand.inputKinds, size));
+  const perInput = surcharged(dearestRate(price, prompt.kinds, size));
   const perToken =
     surcharged(dearestRate(price, demand.output?.kinds ?? ["output"], size)) * (demand.output?.choices ?? 1);
   const visible = prompt.bound * perInput;

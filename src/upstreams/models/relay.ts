@@ -26,6 +26,7 @@ export class Relay {
   async run(body: Readable, watchdog: Watchdog): Promise<string | undefined> {
     let ready = "";
     let last: string | undefined;
+    const decoder = new TextDecoder();
     const parser = createParser({
       maxBufferSize: MAX_REPLY_BYTES,
       onComment(comment) {
@@ -39,9 +40,9 @@ export class Relay {
     });
 
     try {
-      for await (const chunk of body.setEncoding("utf8").iterator({ destroyOnReturn: false })) {
+      for await (const chunk of body.iterator({ destroyOnReturn: false })) {
         watchdog.feed();
-        parser.feed(chunk);
+        parser.feed(decoder.decode(chunk, { stream: true }));
         if (last !== undefined) return ready + last;
         this.stalled = ready !== "" && !this.sink.write(ready);
         ready = "";

@@ -125,7 +125,12 @@ function readResponse(response: JsonObject, reading: Reading): void {
   const plain = items.every(({ type }) => type === "message" || type === "reasoning" || CLIENT_CALL.test(asText(type)));
   const itemIds = items.map((item) => asText(item.id)).filter(Boolean);
   reading.references = [
-    { id, group: id, tokens: total },
-    ...itemIds.map((item) => ({ id: item, group: `${id} items`, tokens: plain ? outputTokens(usage) : total })),
+    { id, group: id, tokens: total, bequest: "" },
+    ...itemIds.map((item) => ({
+      id: item,
+      group: `${id} items`,
+      tokens: plain ? outputTokens(usage) : total,
+      bequest: "",
+    })),
   ];
 }
