@@ -27,8 +27,11 @@ const numberIn = (text: string): number =>
 
 const within = (value: number, least: number, most: number) => (value >= least && value <= most ? value : undefined);
 
-const whole = (value: number, least: number) =>
-  Number.isSafeInteger(value) ? within(value, least, Infinity) : undefined;
+/** `90.000` is refused: it is ninety to some and ninety thousand to others. */
+function whole(text: string, least: number): number | undefined {
+  const value = numberIn(text);
+  return Number.isSafeInteger(value) && !/\.\d{3}$/.test(text) ? within(value, least, Infinity) : undefined;
+}
 
 export const text = scalar("some text", (value) => value || undefined);
 
@@ -40,7 +43,7 @@ export const headerValue = scalar("text that an HTTP header can carry", (value) 
 );
 
 export const count = (least: number) =>
-  scalar(`a whole number of at least ${least}, without commas`, (value) => whole(numberIn(value), least), NUMERIC);
+  scalar(`a whole number of at least ${least}, without commas`, (value) => whole(value, least), NUMERIC);
 
 export const usd = scalar(
   `US dollars from 0 to ${MAX_USD}, such as 0.30`,
@@ -51,7 +54,7 @@ export const usd = scalar(
 const durationUpTo = (most: number, limit: string) =>
   scalar(
     `a duration such as 90s, 10min or 90000 (milliseconds), above 0 and up to ${limit}`,
-    (value) => within(whole(numberIn(value), 0) ?? parseDuration(value), 1, most),
+    (value) => within(whole(value, 0) ?? parseDuration(value), 1, most),
     NUMERIC,
   );
 
@@ -59,20 +62,21 @@ export const duration = durationUpTo(365 * 86_400_000, "365 days");
 
 export const timeout = durationUpTo(MAX_TIMER_MS, "24 days");
 
-const BYTE_UNITS: Record<string, number> = { "": 1, b: 1, kb: 1e3, mb: 1e6, kib: 2 ** 10, mib: 2 ** 20 };
+const BYTE_UNITS: Record<string, number> = { b: 1, kb: 1e3, mb: 1e6, kib: 2 ** 10, mib: 2 ** 20 };
 
 export const bytes = scalar(
   "a size such as 1048576, 500KB or 32MiB, up to 256MiB",
   (value) => {
     const [, amount = "", unit = ""] = /^(\S+?)\s*([a-z]*)$/.exec(value.toLowerCase()) ?? [];
-    return within(Math.round(numberIn(amount) * Number(BYTE_UNITS[unit])), 1, 2 ** 28);
+    const size = unit === "" ? whole(amount, 1) : Math.round(numberIn(amount) * Number(BYTE_UNITS[unit]));
+    return within(size ?? 0, 1, 2 ** 28);
   },
   NUMERIC,
 );
 
 export const rate = scalar("a rate such as 600/min, 10/s or 100/15min", (value): Rate | undefined => {
   const [, amount = "", per = ""] = /^(\S+?)\s*(?:\/|per\b)\s*(.*[a-z])$/i.exec(value) ?? [];
-  const count = whole(numberIn(amount), 1);
+  const count = whole(amount, 1);
   const perMs = parseDuration(/^\d/.test(per) ? per : `1${per}`);
   return count && perMs > 0 ? { count, perMs } : undefined;
 });

@@ -123,5 +123,12 @@ export const fileSchema = section({
 export type ConfigFile = z.output<typeof fileSchema>;
 
 /** The JSON Schema that editors check the file against. */
-export const editorSchema = (): string =>
-  `${JSON.stringify({ title: "taskgate.yaml", ...z.toJSONSchema(fileSchema, { io: "input", target: "draft-7" }) }, null, 2)}\n`;
+export function editorSchema(): string {
+  const schema = z.toJSONSchema(fileSchema, { io: "input", target: "draft-7" });
+  // A section may be left empty, and a list of one may drop its brackets.
+  const widen = (field: string, value: unknown) => {
+    if (field === "type" && value === "object") return [value, "null"];
+    return field === "type" && value === "array" ? [value, "string", "null"] : value;
+  };
+  return `${JSON.stringify({ title: "taskgate.yaml", ...schema }, widen, 2)}\n`;
+}

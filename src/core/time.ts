@@ -24,7 +24,7 @@ export function parseDuration(text: string): number {
   for (const part of parts) {
     const [, amount, unit = ""] = /^(\d+(?:\.\d+)?)\s*([a-z]*)$/.exec(part) ?? [];
     // `1m30` and `1.5` surely do not mean milliseconds.
-    if (unit === "" && (parts.length > 1 || !Number.isInteger(Number(amount)))) return Number.NaN;
+    if (unit === "" && (parts.length > 1 || part.includes("."))) return Number.NaN;
     total += Number(amount) * (UNITS.find(([name]) => name.test(unit))?.[1] ?? Number.NaN);
   }
   return Math.round(total);

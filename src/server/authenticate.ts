@@ -1,7 +1,7 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { digest } from "../core/ids.ts";
 import { Refusal } from "../core/refusal.ts";
-import type { Caller } from "../tasks/caller.ts";
+import { ANY_ACCOUNT, type Caller } from "../tasks/caller.ts";
 import type { Services } from "./services.ts";
 
 /** Secrets are looked up by digest, so the time that takes says nothing about them. */
@@ -18,7 +18,7 @@ export async function authenticate({ config, tasks }: Services, headers: Incomin
     const token = await tasks.byToken(digest);
     // Removing a key from the file revokes its tokens too, as does giving it to another account.
     const key = token && [...keys.values()].find(({ name }) => name === token.keyName);
-    if (token && key && ["*", token.task.account].includes(key.account)) return { key, token, digest };
+    if (token && key && [ANY_ACCOUNT, token.task.account].includes(key.account)) return { key, token, digest };
   }
   for (const digest of digests) {
     const key = keys.get(digest);

@@ -59,15 +59,14 @@ export function childEnvironment(
   { secrets, providers }: Config,
   { url, token, taskId }: { url: string; token: string; taskId: string },
 ): Environment {
-  const isSecret = (name: string) =>
-    CREDENTIAL_NAME.test(name) || (secrets.variables.includes(name) && !EVERYDAY_NAME.test(name));
-  const values = [
-    ...secrets.values,
-    ...Object.keys(env).flatMap((name) => (CREDENTIAL_NAME.test(name) && env[name]) || []),
-  ];
-  const reveals = (text: string) =>
-    values.some((secret) => (secret.length < MIN_SEARCHED_LENGTH ? text === secret : text.includes(secret)));
-  const kept = Object.entries(env).filter(([name, value = ""]) => !isSecret(name) && !reveals(value));
+  const valuesOf = (names: string[]) => names.flatMap((name) => env[name] || []);
+  const credentials = [...secrets.values, ...valuesOf(Object.keys(env).filter((name) => CREDENTIAL_NAME.test(name)))];
+  const searched = credentials.filter((secret) => secret.length >= MIN_SEARCHED_LENGTH);
+  const known = new Set([...credentials, ...valuesOf(secrets.variables.filter((name) => !EVERYDAY_NAME.test(name)))]);
+  const kept = Object.entries(env).filter(
+    ([name, value = ""]) =>
+      EVERYDAY_NAME.test(name) || !(known.has(value) || searched.some((secret) => value.includes(secret))),
+  );
 
   // A key only for an API that can be served, since agents choose their provider by the keys they find.
   const tokenFor = (api: Api) => (providers.some((provider) => provider.api === api) ? token : undefined);

@@ -1,0 +1,114 @@
+import { describe, expect, test } from "vitest";
+import { parseConfig } from "./load.ts";
+
+const parse = (text, env = { KEY: "secret-1", EMPTY: "" }) => parseConfig(text, "/etc/taskgate.yaml", env);
+
+const CLEAN = `keys:
+  web: { secret: "\${KEY}", account: acme, requireTask: true }
+providers:
+  main: { api: openai, url: https://api.example/v1, models: ["gpt-*"] }
+limits:
+  task:
+    maxDurationMs: 90000
+    maxEstimatedCostUsd: 0.30
+  account: { rateLimit: 600/min, period: day }
+  timezone: Asia/Tokyo
+  size: { maxRequestBytes: 1048576 }
+`;
+
+test("an empty file gives the safe defaults", () => {
+  expect(parse("")).toMatchObject({
+    listen: { host: "127.0.0.1", port: 8787 },
+    storePath: "/etc/taskgate.db",
+    adminDigest: undefined,
+    allowNetworks: [],
+    corsOrigins: [],
+    refusalStatus: 402,
+    limits: { idleMs: 600_000, waitMs: 60_000, timezone: "UTC", size: { maxRequestBytes: 33_554_432 } },
+  });
+  expect([parse("").limits.task, parse("").limits.account, parse("").limits.app]).toEqual([{}, {}, {}]);
+});
+
+test("a clean file gives its values", () => {
+  expect(parse(CLEAN).limits).toMatchObject({
+    task: { maxDurationMs: 90_000, maxEstimatedCostUsd: 0.3 },
+    account: { rateLimit: { count: 600, perMs: 60_000 } },
+  });
+});
+
+describe("a file as people type it gives the clean file's result", () => {
+  test.for([
+    [/^/, "\uFEFF"],
+    [/\n/g, "\r\n"],
+    [/^/, "---\n"],
+    [/$/, "servers:\nprices: ~\nrepeats: false\nmode: enforce\n"],
+    ["90000", "90s"],
+    ["90000", '"90000"'],
+    ["90000", "90_000"],
+    ["90000", "1m 30S"],
+    ["90000", "1.5 minutes"],
+    ["0.30", "$0.30"],
+    ["0.30", ".3 USD"],
+    ["600/min", "600 per Minute"],
+    ["600/min", "600/60s"],
+    ["1048576", "1 MiB"],
+    ["period: day", "period: Day"],
+    ["api: openai", "API: OpenAI"],
+    ["maxDurationMs", "max_duration_ms"],
+    ["limits:", "Limits:"],
+    ["true", "Yes"],
+    ["Asia/Tokyo", "asia/tokyo"],
+    ['["gpt-*"]', "gpt-*"],
+    ["period: day", "<<: { period: day }"],
+  ])("%s as %j", ([from, to]) => {
+    expect(parse(CLEAN.replace(from, () => to))).toEqual(parse(CLEAN));
+  });
+});
+
+test("text stays as typed, and a variable's value is never read as YAML", () => {
+  const { servers } = parse('servers: { a: { command: b, args: [0071, 1.10, no, "$${HOME}", "${ODD}"] } }', {
+    ODD: "x: [${KEY}",
+  });
+  expect(servers[0].endpoint.args).toEqual(["0071", "1.10", "no", "${HOME}", "x: [${KEY}"]);
+});
+
+describe("an error names the line and the cause", () => {
+  test.for([
+    ["timezone", "timezon", "10: limits.timezon is an unknown key. Did you mean timezone?"],
+    ["timezone", "colour", "10: limits.colour is an unknown key. The keys here are task, types,"],
+    ["0.30", "0,30", "8: limits.task.maxEstimatedCostUsd must be US dollars"],
+    ["0.30", "-1", "8: limits.task.maxEstimatedCostUsd must be US dollars"],
+    ["0.30", "", "8: limits.task.maxEstimatedCostUsd is missing"],
+    ["90000", "1m30", "7: limits.task.maxDurationMs must be a duration"],
+    ["90000", "90.000", "7: limits.task.maxDurationMs must be a duration"],
+    ["1048576", "1,048,576", "11: limits.size.048 is not a key. Write numbers without commas"],
+    ["600/min", "600", "9: limits.account.rateLimit must be a rate"],
+    ["Asia/Tokyo", "Tokyo", "10: limits.timezone must be an IANA time zone"],
+    ["${KEY}", "${UNSET}", "2: the environment variable UNSET is unset or empty"],
+    ["${KEY}", "${EMPTY}", "2: the environment variable EMPTY is unset or empty"],
+    ['"${KEY}"', "${KEY}", '2: this is not valid YAML: inside { } or [ ], write "${NAME}" in quotes'],
+    ["account: acme", "account: *", "2: this is not valid YAML"],
+    [", account: acme", "", "2: keys.web.account is missing"],
+    ["    maxDurationMs", "\tmaxDurationMs", "7: this is not valid YAML: Tabs"],
+    ["  timezone", "  task: {}\n  timezone", "10: this is not valid YAML: Map keys must be unique"],
+    ["  timezone", "  Task: {}\n  timezone", "10: limits.Task is set twice"],
+    ["api.example", "localhost:1", "4: providers.main.url cannot be used: 127.0.0.1 is not a public address"],
+    ["api.example", "0x0a000001", "add 10.0.0.1/32 to allowNetworks"],
+    [/$/, "adminKey: secret-1", "2: keys.web.secret is the same as adminKey"],
+    [/$/, "servers: { a__b: { command: c } }", "12: servers.a__b must be letters and digits"],
+    [/$/, "servers: { a: {} }", "12: servers.a needs either command"],
+    [/$/, "servers: { a: { command: c, redact: [x] } }", "12: servers.a.redact is not supported"],
+    [/$/, "store: postgres://u:secret-1@db/x", "12: store must be sqlite:FILE"],
+    [/$/, "allowNetworks:\n  - 10.0.0.0/8\n  - 10/8", "14: allowNetworks.1 must be a network"],
+  ])("%s as %j", ([from, to, message]) => {
+    const broken = () => parse(CLEAN.replace(from, () => to));
+    expect(broken).toThrow(message);
+    expect(broken).not.toThrow("secret-1");
+  });
+
+  test("of every problem at once", () => {
+    expect(() => parse("listen: x\nlimit: {}\nkyes: {}")).toThrow(
+      /^\/etc\/taskgate.yaml:1: .*\n.*:2: .*limits\?\n.*:3: .*keys\?$/,
+    );
+  });
+});

@@ -1,0 +1,136 @@
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { inProject, isRunning, launch, taskgate, writeConfig } from "./support/cli.ts";
+import { KEYS, scratchFolder, settingsFor } from "./support/gateway.ts";
+import { PROVIDER_KEY, simulatedProvider } from "./support/provider.ts";
+
+const node = process.execPath;
+const AGENT = inProject("test/fixtures/agent.js");
+
+const environmentFor = (provider) => ({
+  OPENAI_BASE_URL: `${provider.url}/v1`,
+  OPENAI_API_KEY: PROVIDER_KEY,
+  ANTHROPIC_BASE_URL: provider.url,
+  ANTHROPIC_API_KEY: PROVIDER_KEY,
+});
+
+async function run(flags, command, { env = {}, cwd = scratchFolder() } = {}) {
+  const result = await taskgate(["run", "--report", "report.json", ...flags, "--", ...command], { cwd, env });
+  const report = join(cwd, "report.json");
+  return { ...result, cwd, record: existsSync(report) && JSON.parse(readFileSync(report, "utf8") || "null") };
+}
+
+describe("an unmodified agent", () => {
+  test.for(["openai", "anthropic", "vercel"])(
+    "on the %s SDK is stopped at --max-cost, with status 124",
+    async (sdk) => {
+      const provider = await simulatedProvider();
+
+      const { status, record, stderr, cwd } = await run(["--max-cost", "$0.05"], [node, AGENT, sdk], {
+        env: environmentFor(provider),
+      });
+
+      expect(status).toBe(124);
+      expect(provider.bill()).toBeLessThanOrEqual(0.05);
+      expect(provider.bill()).toBeGreaterThan(0.045);
+      expect(record).toMatchObject({
+        stop_reason: "budget_exhausted",
+        estimated_cost: provider.bill(),
+        reserved_cost: 0,
+      });
+      expect(stderr).toMatch(/ended: budget_exhausted \(task maxEstimatedCostUsd\)\ntaskgate: \$0\.04\d+ of \$0\.05/);
+      expect(existsSync(join(cwd, "taskgate.db"))).toBe(false);
+    },
+  );
+
+  test("that finishes within its limits keeps its output and status", async () => {
+    const env = environmentFor(await simulatedProvider());
+    const { status, stdout, stderr, record } = await run(["--max-model-calls", "2"], [node, AGENT, "openai", "2"], {
+      env,
+    });
+    expect([status, stdout]).toEqual([0, "finished\n"]);
+    expect(record).toMatchObject({ stop_reason: "completed", model_calls: 2, result: { partial: false } });
+    expect(stderr).not.toContain("warning");
+  });
+
+  test("is held to a file's account cap across runs", async () => {
+    const provider = await simulatedProvider();
+    const cwd = scratchFolder();
+    writeConfig(
+      cwd,
+      settingsFor(provider, { listen: "0.0.0.0:1", limits: { account: { maxEstimatedCostUsd: 0.02 } } }),
+    );
+    const agent = (rounds) => run(["--config", "taskgate.yaml"], [node, AGENT, "anthropic", rounds], { cwd });
+
+    expect((await agent("4")).status).toBe(0);
+    const second = await agent("4");
+
+    expect([second.status, second.record.stop_detail.scope]).toEqual([124, "account"]);
+    expect(provider.bill()).toBeLessThanOrEqual(0.02);
+  });
+});
+
+test("the child gets a loopback URL and a token, and no credential under any name", async () => {
+  const cwd = scratchFolder();
+  const servers = { kit: { command: "true", env: { TOKEN: "${GITHUB_TOKEN}", CACHE: "${HOME}" } } };
+  writeConfig(cwd, settingsFor(undefined, { listen: "0.0.0.0:0", servers }));
+  const env = {
+    ...environmentFor({ url: "http://127.0.0.1:9" }),
+    OPENAI_ADMIN_KEY: "secret-admin",
+    GITHUB_TOKEN: "secret-github",
+    GH_TOKEN: "secret-github",
+    A_COPY: `Bearer ${PROVIDER_KEY}`,
+    GATEWAY_KEY: KEYS.backend,
+    HOME: "/home/someone",
+    COLOUR: "blue",
+  };
+
+  const { stdout } = await run(["--config", "taskgate.yaml"], [node, "-p", "JSON.stringify(process.env)"], {
+    env,
+    cwd,
+  });
+
+  const seen = JSON.parse(stdout);
+  expect(stdout).not.toMatch(/secret-|key-of-/);
+  expect(seen.TASKGATE_URL).toMatch(/^http:\/\/127\.0\.0\.1:\d+$/);
+  expect(seen).toMatchObject({
+    HOME: "/home/someone",
+    COLOUR: "blue",
+    OPENAI_BASE_URL: `${seen.TASKGATE_URL}/v1`,
+    ANTHROPIC_BASE_URL: seen.TASKGATE_URL,
+    OPENAI_API_KEY: expect.stringMatching(/^tg_task_/),
+    ANTHROPIC_API_KEY: seen.TASKGATE_TOKEN,
+  });
+});
+
+test("after a stop and the grace period, the whole process group is ended", async () => {
+  const script = 'trap "" TERM; sleep 600 & echo $$ $!; sleep 0.8; echo still here; wait';
+  const { status, stdout, record } = await run(["--max-duration", "0.3s", "--grace", "3s"], ["sh", "-c", script]);
+
+  expect([status, record.stop_detail.limit]).toEqual([124, "maxDurationMs"]);
+  expect(stdout).toContain("still here");
+  await expect.poll(() => stdout.match(/\d+/g).map(Number).filter(isRunning)).toEqual([]);
+});
+
+test("a signal is passed on, and cancels the task", async () => {
+  const running = launch(["run", "sh", "-c", "echo ready; exec sleep 600"]);
+  await expect.poll(() => running.stdout).toBe("ready\n");
+  running.child.kill("SIGINT");
+  expect(await running.done).toMatchObject({ status: 130, stderr: expect.stringContaining("user_cancelled") });
+});
+
+test("a program's own failure is its status, and one that made no call gets a warning", async () => {
+  const { status, stderr, record } = await run([], ["sh", "-c", "exit 7"]);
+  expect([status, record.stop_reason]).toEqual([7, "failed"]);
+  expect(stderr).toContain("warning: no call arrived");
+});
+
+test.for([
+  [[], ["./no-such-program"], 127, "command not found"],
+  [["--max-cost", "0,30"], ["true"], 2, "such as 0.30"],
+  [["--max-duration", "1.5"], ["true"], 2, "such as 90s"],
+  [["--report", "no/such/folder"], ["true"], 2, "--report"],
+])("run %j -- %j says what is wrong", async ([flags, command, status, cause]) => {
+  expect(await run(flags, command)).toMatchObject({ status, stderr: expect.stringContaining(cause) });
+});
