@@ -20,6 +20,13 @@ export class ConfigError extends Error {
   }
 }
 
+/** Common slips, for which the parser's own message names only a consequence. */
+const SLIPS: [RegExp, string][] = [
+  [/[[{,:] *\$\{/, 'inside { } or [ ], write "${NAME}" in quotes'],
+  [/^\s*```/, "remove the Markdown fence"],
+  [/\u00a0/, "the line has a non-breaking space. Type a plain one"],
+];
+
 /** The file's YAML, with `${NAME}` filled in and a way back from any setting to its line. */
 export class ConfigDocument {
   readonly problems: Problem[] = [];
@@ -29,15 +36,16 @@ export class ConfigDocument {
   readonly #lines = new LineCounter();
   readonly #document: Document;
 
-  constructor(text: string, env: Environment) {
+  constructor(source: string, env: Environment) {
+    const text = source.replace(/\r\n?/g, "\n");
     // Pretty errors would quote the line, and with it any secret on it.
     const options = { schema: "failsafe", merge: true, prettyErrors: false, logLevel: "error" } as const;
     this.#document = parseDocument(text, { ...options, lineCounter: this.#lines });
     const [error] = this.#document.errors;
     if (error) {
-      const unquoted = /\$\{?$/.test(text.slice(0, error.pos[0] + 1).slice(-2));
-      const cause = unquoted ? 'inside { } or [ ], write "${NAME}" in quotes' : error.message.replace(/: .*/s, "");
-      this.#report(error.pos[0], `this is not valid YAML: ${cause}`);
+      const line = text.split("\n")[this.#lines.linePos(error.pos[0]).line - 1] ?? "";
+      const cause = SLIPS.find(([slip]) => slip.test(line))?.[1] ?? error.message.replace(/: .*/s, "");
+      this.#report(error.pos[0], `this is not valid YAML: ${cause}.`);
       return;
     }
     visit(this.#document, {
@@ -48,7 +56,7 @@ export class ConfigDocument {
       },
       Alias: (_place, node) => {
         if (node.resolve(this.#document)) return;
-        this.#report(node.range?.[0], "this is not valid YAML: a value that starts with * needs quotes");
+        this.#report(node.range?.[0], "this is not valid YAML: a value that starts with * needs quotes.");
       },
     });
     if (this.problems.length > 0) return;

@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { parseConfig } from "./load.ts";
 
@@ -40,6 +41,7 @@ describe("a file as people type it gives the clean file's result", () => {
   test.for([
     [/^/, "\uFEFF"],
     [/\n/g, "\r\n"],
+    [/\n/g, "\r"],
     [/^/, "---\n"],
     [/$/, "servers:\nprices: ~\nrepeats: false\nmode: enforce\n"],
     ["90000", "90s"],
@@ -87,6 +89,8 @@ describe("an error names the line and the cause", () => {
     ["${KEY}", "${UNSET}", "2: the environment variable UNSET is unset or empty"],
     ["${KEY}", "${EMPTY}", "2: the environment variable EMPTY is unset or empty"],
     ['"${KEY}"', "${KEY}", '2: this is not valid YAML: inside { } or [ ], write "${NAME}" in quotes'],
+    [/^/, "```yaml\n", "1: this is not valid YAML: remove the Markdown fence"],
+    ["timezone: ", "timezone:\u00a0", "10: this is not valid YAML: the line has a non-breaking space"],
     ["account: acme", "account: *", "2: this is not valid YAML"],
     [", account: acme", "", "2: keys.web.account is missing"],
     ["    maxDurationMs", "\tmaxDurationMs", "7: this is not valid YAML: Tabs"],
@@ -111,4 +115,10 @@ describe("an error names the line and the cause", () => {
       /^\/etc\/taskgate.yaml:1: .*\n.*:2: .*limits\?\n.*:3: .*keys\?$/,
     );
   });
+});
+
+test("the manual's example is valid", () => {
+  const page = readFileSync(new URL("../../docs/configuration.md", import.meta.url), "utf8");
+  const env = Object.fromEntries([...page.matchAll(/\$\{(\w+)\}/g)].map(([, name]) => [name, name]));
+  expect(parse(/```yaml\n(.*?)```/s.exec(page)[1], env).servers).toHaveLength(2);
 });
