@@ -208,6 +208,14 @@ describe("a cap that does not fit is lowered", () => {
     expect(provider.requests).toEqual([]);
   });
 
+  test("and one that is added leaves room for the input in the context window", async () => {
+    const { provider, gateway, task } = await setUp(100, {
+      prices: { own: { input: 3, output: 15, contextWindow: 8192 } },
+    });
+    await gateway.chat(task.token, { model: "own", max_tokens: undefined, messages: words(4200) });
+    expect(provider.requests[0].body.max_completion_tokens).toBeLessThan(8192 - 4200);
+  });
+
   test("and stated for a model whose maximum is unknown", async () => {
     const { provider, gateway, task } = await setUp(100, { prices: { own: { input: 3, output: 15 } } });
     await gateway.chat(task.token, { model: "own", max_tokens: undefined });
@@ -231,6 +239,12 @@ describe("input is counted only when its bytes do not fit", () => {
     const messages = [...words(20_000), { role: "user", content: "<|endoftext|>" }];
     expect((await gateway.chat(task.token, { messages })).status).toBe(200);
     expect(await task.calls()).toMatchObject([{ overrun: 0 }]);
+  });
+
+  test("with a wide margin where an Anthropic API cannot count", async () => {
+    const { gateway, task } = await setUp(0.2, {}, await reporting({ input_tokens: 23_000, output_tokens: 1 }));
+    expect((await gateway.message(task.token, { messages: words(20_000) })).status).toBe(200);
+    expect((await task.calls())[0].max_cost).toBeCloseTo(0.125, 2);
   });
 
   test("and a count that fails does not end the task", async () => {

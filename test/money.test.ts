@@ -148,6 +148,26 @@ describe("usage is priced rightly", () => {
     expect(await charged(provider, message(request))).toMatchObject({ cost, overrun: 0 });
   });
 
+  test("reasoning that a provider counts only in the total is charged", async () => {
+    const usage = { prompt_tokens: 100, completion_tokens: 20, total_tokens: 300 };
+    expect((await charged(await reporting(usage), chat())).cost).toBe(0.0033);
+  });
+
+  test("chat search, whose fee usage never shows, is charged its allowance", async () => {
+    const provider = await reporting({ prompt_tokens: 1, completion_tokens: 1 });
+    const call = await charged(provider, chat({ web_search_options: {} }), 1, {
+      providerSettings: { allowanceUsd: 0.05 },
+    });
+    expect(call).toMatchObject({ basis: "unreconciled", cost: call.max_cost });
+  });
+
+  test("a message is counted as text even if it claims to be an image", async () => {
+    const gateway = await gatewayFor(await reporting({}));
+    const task = await gateway.task({ maxEstimatedCostUsd: 0.1 });
+    const messages = [{ ...words(100_000)[0], type: "image_url" }];
+    expect((await gateway.chat(task.token, { messages })).code).toBe("budget_exhausted");
+  });
+
   test("reasoning is inside the output", async () => {
     const usage = { prompt_tokens: 100, completion_tokens: 200, completion_tokens_details: { reasoning_tokens: 150 } };
     expect((await charged(await reporting(usage), chat())).cost).toBe(0.0033);

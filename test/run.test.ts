@@ -113,6 +113,21 @@ test("after a stop and the grace period, the whole process group is ended", asyn
   await expect.poll(() => stdout.match(/\d+/g).map(Number).filter(isRunning)).toEqual([]);
 });
 
+test("--max-duration stops a program that has been idle, too", async () => {
+  const cwd = scratchFolder();
+  writeConfig(cwd, { limits: { idleMs: 100 } });
+  const flags = ["--config", "taskgate.yaml", "--max-duration", "1s", "--grace", "100"];
+  expect(await run(flags, ["sleep", "600"], { cwd })).toMatchObject({
+    status: 124,
+    record: { stop_detail: { limit: "maxDurationMs" } },
+  });
+});
+
+test("a placeholder key takes no other variable with it", async () => {
+  const env = { OPENAI_BASE_URL: "http://127.0.0.1:9/v1", OPENAI_API_KEY: "ollama", LLM_PROVIDER: "ollama" };
+  expect((await run([], ["printenv", "LLM_PROVIDER"], { env })).stdout).toBe("ollama\n");
+});
+
 test("a signal is passed on, and cancels the task", async () => {
   const running = launch(["run", "sh", "-c", "echo ready; exec sleep 600"]);
   await expect.poll(() => running.stdout).toBe("ready\n");

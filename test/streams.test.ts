@@ -6,7 +6,7 @@ import { createAnthropic } from "@ai-sdk/anthropic";
 import { createOpenAI } from "@ai-sdk/openai";
 import { streamText } from "ai";
 import { describe, expect, test } from "vitest";
-import { CLAUDE, collect, GPT, gatewayFor, prompt } from "./support/gateway.ts";
+import { CLAUDE, collect, GPT, gatewayFor, KEYS, prompt } from "./support/gateway.ts";
 import {
   chatDelta,
   closedGate,
@@ -143,6 +143,29 @@ test("a provider's own error event passes through, and costs nothing if nothing 
   const { gateway, task } = await setUp((response) => stream(response, [failure]).end());
   expect((await gateway.message(task.token, { stream: true })).text).toBe(event(failure));
   expect(await task.calls()).toMatchObject([{ status: "error", cost: 0 }]);
+});
+
+test("a stream that fails after provider-side work is charged whole, and stays its account's", async () => {
+  const events = [
+    { type: "response.created", response: { id: "resp_1" } },
+    { type: "response.output_item.added", item: { type: "web_search_call" } },
+    { type: "response.failed", response: { id: "resp_1", status: "failed" } },
+  ];
+  const { gateway, task } = await setUp((response) => stream(response, events).end(), {
+    providerSettings: { allowanceUsd: 0.1 },
+  });
+  const request = { model: GPT, stream: true, max_output_tokens: 300, tools: [{ type: "web_search" }] };
+
+  await gateway.post("/v1/responses", request, task.token);
+
+  expect((await task.record()).estimated_cost).toBeGreaterThan(0.1);
+  const continued = await gateway.post("/v1/responses", { model: GPT, previous_response_id: "resp_1" }, KEYS.globex);
+  expect(continued.code).toBe("not_found");
+});
+
+test("a final event with one line break after it is final", async () => {
+  const { gateway, task } = await setUp((response) => stream(response, [chatDelta("a"), USAGE]).end("data: [DONE]\n"));
+  expect(await collect(streamChat(gateway, task))).toEqual([chatDelta("a")]);
 });
 
 test("events split anywhere, even inside a character, arrive whole, with CRLF and comments", async () => {

@@ -76,6 +76,16 @@ test("a refusal beside a call in flight does not end the task; one with none doe
   expect((await task.record()).stop_reason).toBe("budget_exhausted");
 });
 
+test("nor does one beside a child's waiting call", async () => {
+  const { gateway } = await mostlyHeld({}, { limits: { account: { maxEstimatedCostUsd: 0.1 } } });
+  const parent = await gateway.task({ maxEstimatedCostUsd: 0.1 });
+  const child = await gateway.task({}, {}, parent.token);
+  void gateway.chat(child.token, { max_tokens: 5000 }).catch(() => {});
+  await queued();
+  expect((await gateway.chat(parent.token, { n: 100 })).code).toBe("budget_exhausted");
+  expect((await parent.record()).status).toBe("running");
+});
+
 test("the deadline ends the call in flight and the one waiting", async () => {
   const { provider, gateway, task, first } = await mostlyHeld({ maxDurationMs: 2000 });
   const waiting = gateway.chat(task.token, { max_tokens: 5000 });

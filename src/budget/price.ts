@@ -13,7 +13,7 @@ export const TOKEN_KINDS = [
 export type TokenKind = (typeof TOKEN_KINDS)[number];
 
 /** Every token stands under exactly one kind, whatever the provider's own convention. */
-export type Usage = Partial<Record<TokenKind | "webSearches" | "fileSearches", number>>;
+export type Usage = Partial<Record<TokenKind | "requests" | "webSearches" | "fileSearches", number>>;
 
 /** USD per million tokens. */
 export type Rates = Record<TokenKind, number>;
@@ -23,6 +23,7 @@ export interface Price {
   /** Rates for the whole of a request whose input is above a size, smallest first. */
   tiers: { above: number; rates: Rates }[];
   /** USD per thousand uses. */
+  request: number;
   webSearch: number;
   fileSearch: number;
 }
@@ -40,7 +41,10 @@ export function costOf(price: Price, usage: Usage): Money {
   const size = inputTokens(usage);
   const { rates } = price.tiers.findLast((tier) => size > tier.above) ?? price;
   const tokens = TOKEN_KINDS.reduce((sum, kind) => sum + (usage[kind] ?? 0) * rates[kind], 0);
-  const uses = (usage.webSearches ?? 0) * price.webSearch + (usage.fileSearches ?? 0) * price.fileSearch;
+  const uses =
+    (usage.requests ?? 0) * price.request +
+    (usage.webSearches ?? 0) * price.webSearch +
+    (usage.fileSearches ?? 0) * price.fileSearch;
   return Math.round(tokens * 1e3 + uses * 1e6);
 }
 

@@ -82,7 +82,11 @@ export class ConfigDocument {
       const start = pair?.key ?? node;
       if (isNode(start)) offset = start.range?.[0] ?? offset;
     }
-    this.#report(offset, `${path.join(".") || "The file"} ${message}${message.endsWith("?") ? "" : "."}`);
+    // `secret:abc`, with its space missing, is one key that holds the value.
+    const setting = path.map((step, at) =>
+      at === 1 && path[0] === "prices" ? step : String(step).replace(/[:=\s].*/s, "…"),
+    );
+    this.#report(offset, `${setting.join(".") || "The file"} ${message}${message.endsWith("?") ? "" : "."}`);
   }
 
   #fill(text: string, env: Environment, offset: number | undefined): string {

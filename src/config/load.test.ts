@@ -91,6 +91,7 @@ describe("an error names the line and the cause", () => {
     ['"${KEY}"', "${KEY}", '2: this is not valid YAML: inside { } or [ ], write "${NAME}" in quotes'],
     [/^/, "```yaml\n", "1: this is not valid YAML: remove the Markdown fence"],
     ["timezone: ", "timezone:\u00a0", "10: this is not valid YAML: the line has a non-breaking space"],
+    ['secret: "${KEY}"', "secret:secret-1", "2: keys.web.secret… is not a key. Put a colon and a space"],
     ["account: acme", "account: *", "2: this is not valid YAML"],
     [", account: acme", "", "2: keys.web.account is missing"],
     ["    maxDurationMs", "\tmaxDurationMs", "7: this is not valid YAML: Tabs"],

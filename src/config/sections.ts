@@ -16,6 +16,7 @@ const RESERVED = new Set(
 function unknownKey(key: string, known: string[]): string {
   if (RESERVED.has(key)) return "is not supported here by this version of Taskgate. Remove it";
   if (/^\d+$/.test(key)) return "is not a key. Write numbers without commas";
+  if (/^\w+[:=\s]/.test(key)) return "is not a key. Put a colon and a space between a key and its value";
   const spellings = known.map(spelling);
   const typed = spelling(key).slice(0, 64);
   if (spellings.includes(typed)) return "is set twice, in different spellings. Keep one";

@@ -61,8 +61,10 @@ export class Flights {
     return flight;
   }
 
-  has(task: TaskRef): boolean {
-    return this.#byTask.has(task.key);
+  /** Whether the task or a descendant has a call here. */
+  has({ key }: TaskRef): boolean {
+    const below = ([flight]: Set<Flight>) => flight?.task?.ancestors.includes(key);
+    return this.#byTask.has(key) || [...this.#byTask.values()].some(below);
   }
 
   /** Aborts the calls of tasks that have ended, here or in another process. */

@@ -10,8 +10,8 @@ const CREDENTIAL_NAME = /^(OPENAI|ANTHROPIC|TASKGATE)_(.*_)?(KEY|TOKEN|SECRET|HE
 /** A configuration may read these, but they are no secret and programs need them. */
 const EVERYDAY_NAME = /^(PATH|HOME|USER|PWD|TMPDIR|LANG|TZ)$/;
 
-/** A shorter secret is a placeholder such as `x`, and would match by chance inside other values. */
-const MIN_SEARCHED_LENGTH = 8;
+/** A shorter value is a placeholder or a setting, such as `ollama` or `1`, which other variables share by chance. */
+const isLong = (secret: string): boolean => secret.length >= 8;
 
 /** The providers that the official SDKs would use in this environment. */
 export function providersIn(env: Environment): ProviderSettings[] {
@@ -59,14 +59,17 @@ export function childEnvironment(
   { secrets, providers }: Config,
   { url, token, taskId }: { url: string; token: string; taskId: string },
 ): Environment {
-  const valuesOf = (names: string[]) => names.flatMap((name) => env[name] || []);
-  const credentials = [...secrets.values, ...valuesOf(Object.keys(env).filter((name) => CREDENTIAL_NAME.test(name)))];
-  const searched = credentials.filter((secret) => secret.length >= MIN_SEARCHED_LENGTH);
-  const known = new Set([...credentials, ...valuesOf(secrets.variables.filter((name) => !EVERYDAY_NAME.test(name)))]);
-  const kept = Object.entries(env).filter(
-    ([name, value = ""]) =>
-      EVERYDAY_NAME.test(name) || !(known.has(value) || searched.some((secret) => value.includes(secret))),
-  );
+  const valuesOf = (names: string[]) => names.flatMap((name) => env[name] || []).filter(isLong);
+  const credentials = Object.keys(env).filter((name) => CREDENTIAL_NAME.test(name));
+  const read = secrets.variables.filter((name) => !EVERYDAY_NAME.test(name));
+  const searched = [...secrets.values.filter(isLong), ...valuesOf(credentials)];
+  const copied = valuesOf(read);
+  const isSecret = (name: string, value: string) =>
+    credentials.includes(name) ||
+    read.includes(name) ||
+    copied.includes(value) ||
+    searched.some((secret) => value.includes(secret));
+  const kept = Object.entries(env).filter(([name, value = ""]) => EVERYDAY_NAME.test(name) || !isSecret(name, value));
 
   // A key only for an API that can be served, since agents choose their provider by the keys they find.
   const tokenFor = (api: Api) => (providers.some((provider) => provider.api === api) ? token : undefined);

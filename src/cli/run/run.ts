@@ -1,6 +1,6 @@
 import { open } from "node:fs/promises";
 import type { Ending } from "../../budget/ledger.ts";
-import { isOver, type Task } from "../../budget/task.ts";
+import { isOver, revive, type Task } from "../../budget/task.ts";
 import type { Config } from "../../config/config.ts";
 import { loadConfig, parseConfig } from "../../config/load.ts";
 import { digest, newSecret } from "../../core/ids.ts";
@@ -78,7 +78,8 @@ async function runAsTask(command: string[], options: RunOptions, config: Config,
   const { account, type, maxModelCalls, maxToolCalls, maxDuration, maxCost } = options;
   const limits = { maxModelCalls, maxToolCalls, maxDurationMs: maxDuration, maxEstimatedCostUsd: maxCost };
   const { task, token } = await tasks.create({ account, type, limits, keyName: KEY_NAME });
-  const current = async () => (await ledger.task(task.key).catch(() => undefined)) ?? task;
+  // A program that is running is not abandoned, however long it goes without a call.
+  const current = async () => revive((await ledger.task(task.key).catch(() => undefined)) ?? task, ledger.now());
 
   const meter = new Meter(process.stderr);
   const env = childEnvironment(process.env, config, { url, token, taskId: task.id });
@@ -99,7 +100,8 @@ async function runAsTask(command: string[], options: RunOptions, config: Config,
   return { task: await current(), exit };
 }
 
-function endingOf({ refusedBy }: Task, { status, interrupted }: Exit): Ending {
+function endingOf({ stopReason, stopDetail, refusedBy }: Task, { status, interrupted }: Exit): Ending {
+  if (stopReason) return { reason: stopReason, detail: stopDetail ?? undefined };
   if (interrupted) return { reason: "user_cancelled" };
   if (status === 0) return { reason: "completed" };
   // A refusal beside other calls, or by an account's cap, leaves the task running; the program failed over it.

@@ -26,16 +26,18 @@ export async function supervise(
   graceMs: number,
   stopped: () => Promise<boolean>,
 ): Promise<Exit> {
-  const group = await ProcessGroup.start(command, args, { env, stdio: "inherit" }).catch((error) => {
-    const missing = causeOf(error) === "ENOENT";
-    throw new Failure(`Cannot run ${command}: ${missing ? "command not found" : causeOf(error)}.`, missing ? 127 : 126);
-  });
   let interrupted = false;
   const forward = (signal: NodeJS.Signals) => {
     interrupted ||= signal !== "SIGWINCH";
-    group.signal(signal);
+    void starting.then((group) => group.signal(signal)).catch(() => {});
   };
+  // Before the program starts, or a signal sent just after that would end this process instead.
   for (const signal of FORWARDED) process.on(signal, forward);
+  const starting = ProcessGroup.start(command, args, { env, stdio: "inherit" });
+  const group = await starting.catch((error) => {
+    const missing = causeOf(error) === "ENOENT";
+    throw new Failure(`Cannot run ${command}: ${missing ? "command not found" : causeOf(error)}.`, missing ? 127 : 126);
+  });
 
   const { leader } = group;
   let endAt = Infinity;

@@ -47,6 +47,7 @@ export function demandOf(body: JsonObject): Demand {
     },
     // The SDK's tool runner uses a thread by default, and sends only each turn's new messages.
     references: previous ? [previous] : [],
+    stored: Boolean(body.thread),
     thread: Boolean(body.thread),
     hidden,
     tier: body.speed === "fast" ? "fast" : undefined,

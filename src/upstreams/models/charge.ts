@@ -10,11 +10,13 @@ export function chargeFor(
   price: Price | undefined,
   { surcharge = 1, toolCalls, truncated, references }: Reading,
 ): Charge {
-  const fees = price ? costOf(price, { webSearches: usage.webSearches, fileSearches: usage.fileSearches }) : 0;
+  const { webSearches, fileSearches } = usage;
+  const tokens = price ? costOf(price, { ...usage, webSearches: 0, fileSearches: 0 }) : 0;
+  const fees = price ? costOf(price, { requests: 1, webSearches, fileSearches }) : 0;
   return {
     status,
     basis: price ? basis : "unpriced",
-    cost: price ? Math.round((costOf(price, usage) - fees) * surcharge) + fees : 0,
+    cost: Math.round(tokens * surcharge) + fees,
     inputTokens: inputTokens(usage),
     outputTokens: outputTokens(usage),
     toolCallsAsked: toolCalls.size,

@@ -48,7 +48,9 @@ export interface Demand {
   };
   /** Ids of stored output that is part of the prompt. */
   references: string[];
-  /** The reply can be continued by its id, with this request's tools and cache settings still in force. */
+  /** The reply can be continued by its id. */
+  stored?: boolean;
+  /** This request's tools and cache settings then stay in force. */
   thread?: boolean;
   hidden?: Hidden;
   /** A service tier or speed with prices of its own. */
@@ -63,6 +65,8 @@ export interface Hidden {
   /** How often the model may read a full context window. Infinite if nothing limits it. */
   rounds: number;
   searches?: number;
+  /** Usage will not show it either. */
+  unreported?: boolean;
 }
 
 /** What a reply has shown so far. */
@@ -73,6 +77,8 @@ export interface Reading {
   final: boolean;
   tier?: string;
   surcharge?: number;
+  /** The model has started on its answer, so the call is billed whatever follows. */
+  begun: boolean;
   /** An estimate of the output tokens that have streamed by. */
   outputSeen: number;
   /** The model did billable work that a stream does not show. */
@@ -88,6 +94,7 @@ export interface Reading {
 
 export const newReading = (): Reading => ({
   final: false,
+  begun: false,
   outputSeen: 0,
   unseenWork: false,
   unreportedFees: false,

@@ -17,6 +17,8 @@ export class Media {
   tokens = 0;
 
   add(part: object, encoded: string, tokens: number): void {
+    // A message stays text, whatever type it claims.
+    if ("role" in part) return;
     this.parts.add(part);
     this.bytes += encoded.length;
     this.tokens += tokens;

@@ -25,8 +25,10 @@ export interface Surroundings {
   sink: Sink;
 }
 
-/** A proxy gave up waiting, which says nothing about what the provider did. */
-const NO_ANSWER = new Set([504, 524]);
+/** A proxy gave up on the provider, which says nothing about what the provider did. */
+const NO_ANSWER = new Set([504, 520, 524]);
+
+const UNKNOWN_WINDOW = 1_000_000;
 
 const REFUSED: Charge = { status: "error", basis: "reported", cost: 0 };
 
@@ -136,11 +138,19 @@ export class ModelCall implements Operation<ModelReply> {
     const { body, headers, query } = this.request;
     const natural = this.#demand.output && (this.#demand.output.cap ?? this.#facts.maxOutputTokens ?? Infinity);
     const bySize = (size.maxOutputTokens ?? Infinity) < (natural ?? 0) ? size.maxOutputTokens : undefined;
-    const cap = hold.outputCap ?? bySize;
+    const cap = await this.#withinWindow(hold.outputCap ?? bySize);
     const changes = this.dialect.changes(body.fields, cap, { headers, chatCapField: provider.settings.chatCapField });
     const response = await provider.send({ path: this.dialect.path, query, headers, body: body.with(changes) }, signal);
     if (cap !== undefined) response.headers["x-taskgate-clamped"] = String(cap);
     return response;
+  }
+
+  /** A cap that the gateway adds must leave room for the input, or the provider would reject a good request. */
+  async #withinWindow(cap: number | undefined): Promise<number | undefined> {
+    const room = () => (this.#facts.contextWindow ?? Infinity) - this.#prompt.bound;
+    if (cap === undefined || this.#demand.output?.cap !== undefined || cap <= room()) return cap;
+    await this.#prompt.count();
+    return Math.min(cap, Math.max(room(), this.#range?.least ?? 0));
   }
 
   #errorCharge(httpStatus: number, status: Charge["status"], reading: Reading): Charge {
@@ -154,13 +164,12 @@ export class ModelCall implements Operation<ModelReply> {
     // The provider says which tier it really served. One without a price of its own is billed as quoted.
     const price = this.#price && (prices.facts(this.name, reading.tier).price ?? this.#price);
     const { usage, outputSeen } = reading;
+    this.#remember(reading);
     if (usage && reading.final) {
-      const { id } = reading;
-      const tokens = inputTokens(usage) + outputTokens(usage);
-      if (id && this.#demand.thread) reading.references = [{ id, group: id, tokens, bequest: this.#prompt.bequest }];
-      return chargeFor(status, reading.unreportedFees ? "unreconciled" : "reported", usage, price, reading);
+      const incomplete = reading.unreportedFees || this.#demand.hidden?.unreported;
+      return chargeFor(status, incomplete ? "unreconciled" : "reported", usage, price, reading);
     }
-    if (reading.failed && !usage && outputSeen === 0 && !reading.unseenWork) return REFUSED;
+    if (reading.failed && !usage && !reading.begun && outputSeen === 0) return REFUSED;
     const { output, inputKinds } = this.#demand;
     const unseen = reading.unseenWork || this.#facts.reasoning || output?.reasoning || hiddenIn(this.#prompt);
     if (!seenAll || unseen) return chargeFor(status, "unreconciled", usage ?? {}, price, reading);
@@ -175,6 +184,15 @@ export class ModelCall implements Operation<ModelReply> {
       price,
       reading,
     );
+  }
+
+  /** A stored reply is recorded even without its usage, so that no other account can continue it. */
+  #remember(reading: Reading): void {
+    const { id, usage, final, references } = reading;
+    if (!id || !this.#demand.stored || references.length > 0) return;
+    const input = hiddenIn(this.#prompt) ? (this.#facts.contextWindow ?? UNKNOWN_WINDOW) : this.#prompt.bound;
+    const tokens = usage && final ? inputTokens(usage) + outputTokens(usage) : input + (this.#range?.most ?? 0);
+    references.push({ id, group: id, tokens, bequest: this.#prompt.bequest });
   }
 
   #unpricedKind(): string | undefined {

@@ -26,6 +26,11 @@ test.for(["openai", "anthropic"])("every %s model costs what the price table's o
   }
 });
 
+test("a fee per request is part of the price", () => {
+  const { price } = bookFor("openai", {}, "https://api.perplexity.ai").facts("sonar");
+  expect(costOf(price, { requests: 1 })).toBe(12_000_000);
+});
+
 test("a configured price replaces the table's, and keeps the model's known limits", () => {
   const book = bookFor("openai", { "gpt-4o": { input: 1, output: 2 } });
   expect(book.facts("gpt-4o")).toMatchObject({ price: { rates: { input: 1, cacheRead: 1 } }, maxOutputTokens: 16_384 });

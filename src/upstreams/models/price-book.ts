@@ -84,6 +84,7 @@ export class PriceBook {
       price: first && {
         rates: first.rates,
         tiers,
+        request: own ? 0 : Number(listed?.model_price.requests_kcount ?? 0),
         webSearch: own?.webSearch ?? Number(listed?.model_price.web_searches_kcount ?? 10),
         fileSearch: Number(listed?.model_price.storage_searches_kcount ?? 2.5),
       },

@@ -25,6 +25,9 @@ interface Count {
 
 const HIDDEN = "hidden";
 
+/** The margin over OpenAI's count where an Anthropic API gives none of its own. */
+const CLAUDE_TOKENS_PER_TOKEN = 2;
+
 const COUNT_TIMEOUT_MS = 15_000;
 
 const OPENAI_MODEL = /^(ft:)?(gpt-|o\d|chatgpt-|codex-|text-embedding-|computer-use)/;
@@ -37,7 +40,7 @@ export class Prompt {
   #referenced = 0;
   #unknownReference = false;
   #inherited: string[] = [];
-  /** Set if the provider could not count just now, so that the byte bound may be needlessly high. */
+  /** Set if the provider could not count just now, so that the bound may be needlessly high. */
   countFailure: Refusal | undefined;
 
   constructor(
@@ -77,7 +80,7 @@ export class Prompt {
 
   /** What a later turn of this request's thread takes over from it. */
   get bequest(): string {
-    return [...this.kinds, ...(this.hidden ? [HIDDEN] : [])].join(" ");
+    return this.demand.thread ? [...this.kinds, ...(this.hidden ? [HIDDEN] : [])].join(" ") : "";
   }
 
   /** Adds the stored output that the request names, from the totals recorded for it. */
@@ -131,7 +134,12 @@ export class Prompt {
   async #countForAnthropic(signal: AbortSignal | undefined): Promise<Count> {
     const tokens =
       signal && (await this.#ask("messages/count_tokens", countableFields(this.request.body.fields), signal));
-    if (tokens === undefined) return { tokens: 0, bound: this.#byBytes, withFiles: false };
+    if (tokens === undefined) {
+      const { media, overhead } = this.demand;
+      const text = await this.#countText(signal);
+      const bound = Math.min(this.#byBytes, text.tokens * CLAUDE_TOKENS_PER_TOKEN + media.tokens + overhead);
+      return { tokens: text.tokens, bound, withFiles: false };
+    }
     const bound = this.demand.media.files.length > 0 ? withMargin(tokens) : Math.min(withMargin(tokens), this.#byBytes);
     return { tokens, bound, withFiles: true };
   }

@@ -42,7 +42,8 @@ export function quoteCall(demand: Demand, prompt: Prompt, { price, contextWindow
   const perInput = surcharged(dearestRate(price, prompt.kinds, size));
   const perToken =
     surcharged(dearestRate(price, demand.output?.kinds ?? ["output"], size)) * (demand.output?.choices ?? 1);
-  const visible = prompt.bound * perInput;
+  const fee = costOf(price, { requests: 1 });
+  const visible = prompt.bound * perInput + fee;
   const quote = (fixed: Money, doubt: Quote["doubt"], rounds = 1): Quote => ({
     fixed,
     visible,
@@ -56,7 +57,7 @@ export function quoteCall(demand: Demand, prompt: Prompt, { price, contextWindow
   const countable = prompt.hidden ? undefined : uncounted(0);
   const perSearch = Math.max(costOf(price, { webSearches: 1 }), costOf(price, { fileSearches: 1 }));
   const reads = hidden.rounds * size;
-  const ceiling = Number.isFinite(reads) ? reads * perInput + (hidden.searches ?? 0) * perSearch : Infinity;
+  const ceiling = Number.isFinite(reads) ? reads * perInput + fee + (hidden.searches ?? 0) * perSearch : Infinity;
   const allowance = fromUsd(allowanceUsd ?? Infinity);
   if (visible + allowance < ceiling) return quote(visible + allowance, countable ?? uncounted(allowance));
   return quote(ceiling, countable ?? UNBOUNDED, Number.isFinite(ceiling) ? hidden.rounds : 1);

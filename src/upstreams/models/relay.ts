@@ -49,7 +49,9 @@ export class Relay {
         if (this.stalled) await this.sink.drained(watchdog.signal);
         this.stalled = false;
       }
-      return undefined;
+      // Some servers end their final event with one line break, not two.
+      parser.feed("\n\n");
+      return last;
     } finally {
       release(body);
     }

@@ -1,4 +1,4 @@
-import { asObject, asObjects, asText, type JsonObject, parseObject } from "../../core/json.ts";
+import { asCount, asObject, asObjects, asText, isCount, type JsonObject, parseObject } from "../../core/json.ts";
 import { countField, type Dialect, type Hidden, type Reading, sseEvent, tokensIn } from "../models/dialect.ts";
 import { contentParts, Media } from "../models/media.ts";
 import { asksToReason, INPUT_KINDS, OVERHEAD, openAiError, tierAsked, tierServed, usageOf } from "./common.ts";
@@ -36,7 +36,7 @@ export const chat: Dialect = {
       }
     }
     if (body.web_search_options || /-search-(preview|api)/.test(model)) {
-      hidden = { what: "web search", rounds: Infinity, searches: 1 };
+      hidden = { what: "web search", rounds: Infinity, unreported: true };
     }
     // Providers differ on which of the two they obey.
     const caps = CAP_FIELDS.flatMap((field) => countField(body, field, 1) ?? []);
@@ -98,6 +98,7 @@ export const chat: Dialect = {
 };
 
 function readChoice(choice: JsonObject, message: JsonObject, reading: Reading): void {
+  reading.begun = true;
   reading.truncated ||= choice.finish_reason === "length";
   reading.unseenWork ||= Boolean(message.audio);
   for (const text of [message.content, message.refusal, message.reasoning_content ?? message.reasoning]) {
@@ -113,7 +114,10 @@ function readChoice(choice: JsonObject, message: JsonObject, reading: Reading): 
 }
 
 function readUsage(reply: JsonObject, reading: Reading): void {
-  const { prompt_tokens, prompt_tokens_details, completion_tokens, completion_tokens_details } = asObject(reply.usage);
-  reading.usage = usageOf(prompt_tokens, prompt_tokens_details, completion_tokens, completion_tokens_details);
+  const usage = asObject(reply.usage);
+  // xAI leaves reasoning out of completion_tokens, but not out of the total.
+  const beyondPrompt = asCount(usage.total_tokens) - asCount(usage.prompt_tokens);
+  const output = isCount(usage.completion_tokens) ? Math.max(usage.completion_tokens, beyondPrompt) : undefined;
+  reading.usage = usageOf(usage.prompt_tokens, usage.prompt_tokens_details, output, usage.completion_tokens_details);
   reading.tier = tierServed(reply, reading.tier);
 }

@@ -70,6 +70,7 @@ export const responses: Dialect = {
       references: [body.previous_response_id, ...items.filter(isReference).map((item) => item.id)]
         .map(asText)
         .filter(Boolean),
+      stored: body.store !== false,
       hidden,
       tier: tierAsked(body),
     };
@@ -86,6 +87,7 @@ export const responses: Dialect = {
       // A background response runs on after its stream is closed.
       reading.unseenWork ||= Boolean(body.background) || asObject(event.item).type === "reasoning";
       reading.outputSeen += tokensIn(event.delta);
+      reading.id ??= asText(asObject(event.response).id) || undefined;
       if (type === "response.output_item.added") readItem(asObject(event.item), event.output_index, reading);
       if (FINAL_EVENT.test(type)) readResponse(asObject(event.response), reading);
       reading.failed = type === "error" || type === "response.failed" || Boolean(event.error);
@@ -100,6 +102,7 @@ export const responses: Dialect = {
 };
 
 function readItem(item: JsonObject, position: unknown, reading: Reading): void {
+  reading.begun = true;
   if (CLIENT_CALL.test(asText(item.type))) reading.toolCalls.add(position);
   reading.unreportedFees ||= FEE_CALL.test(asText(item.type)) || item.type === "shell_call_output";
 }
@@ -107,6 +110,7 @@ function readItem(item: JsonObject, position: unknown, reading: Reading): void {
 function readResponse(response: JsonObject, reading: Reading): void {
   const items = asObjects(response.output);
   for (const [position, item] of items.entries()) readItem(item, position, reading);
+  reading.id = asText(response.id);
   reading.final = true;
   reading.failed = response.status === "failed";
   reading.truncated = asObject(response.incomplete_details).reason === "max_output_tokens";
@@ -118,7 +122,7 @@ function readResponse(response: JsonObject, reading: Reading): void {
   const count = (type: string) => items.filter((item) => item.type === type).length;
   reading.usage = { ...usage, webSearches: count("web_search_call"), fileSearches: count("file_search_call") };
 
-  const id = asText(response.id);
+  const { id } = reading;
   if (!id || response.store === false) return;
   const total = inputTokens(usage) + outputTokens(usage);
   // What provider-side tools fetched was billed as input, and comes back with their items.
