@@ -22,7 +22,7 @@ async function share(limitUsd: number, workers: number, work: (client: Anthropic
     providers: { simulated: { api: "anthropic", url: upstream.url, key: "simulated" } },
     limits: { task: { maxEstimatedCostUsd: limitUsd } },
   };
-  const gateway = await startGateway(parseConfig(JSON.stringify(settings), "bench.yaml", {}), createLog("warn"));
+  const gateway = await startGateway(await parseConfig(JSON.stringify(settings), "bench.yaml", {}), createLog("warn"));
   const defaultHeaders = { "x-task-id": "bench" };
   const client = new Anthropic({ baseURL: gateway.url, apiKey: "bench", authToken: null, defaultHeaders });
   const untilRefused = () =>

@@ -49,7 +49,7 @@ describe("credentials", () => {
       200, 200,
     ]);
     expect((await gateway.get("/admin/api/servers/a")).status).toBe(401);
-    gateway.reload({ adminKey: undefined });
+    await gateway.reload({ adminKey: undefined });
     expect((await gateway.get("/admin/api/servers/a", null)).status).toBe(404);
   });
 });

@@ -189,6 +189,45 @@ describe("/v1/tools", () => {
     await expect.poll(() => server.state.aborted).toBe(1);
   });
 
+  test.for([...ERAS, "stdio"])("a 64-bit integer reaches a server on %s with its digits", async (era) => {
+    const bodies = join(scratchFolder(), "bodies");
+    const { command, args } = stdioServer();
+    const tapped = { command: "sh", args: ["-c", 'tee "$2" | "$0" "$1"', command, ...args, bodies] };
+    const server = era === "stdio" ? undefined : await httpServer(era);
+    const gateway = await serving({ kit: server ? { mcp: server.url } : tapped });
+    const params = '{"name":"kit__echo","arguments":{"id":9007199254740993}}';
+    const call = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":${params}}`;
+    await gateway.post("/mcp", call, KEYS.acme, { accept: "application/json, text/event-stream" });
+    await expect
+      .poll(() => server?.state.received ?? readFileSync(bodies, "utf8"))
+      .toContain('{"id":9007199254740993}');
+  });
+
+  test.for([
+    [400, "Bad arguments", "closed"],
+    [503, "Restarting", "open"],
+  ])("a server's HTTP %s is a result, counted once and not sent again", async ([status, text, state]) => {
+    const server = await httpServer(ERAS[1]);
+    const gateway = await serving({ kit: { mcp: server.url, breaker: { failureThreshold: 1 } } });
+    const task = await gateway.task();
+    await gateway.get("/v1/tools");
+    server.state.intercept = (response) => response.writeHead(status).end(text);
+
+    const { body } = await gateway.post("/v1/tools/kit__echo", {}, task.token);
+
+    expect([body.isError, textOf(body)]).toEqual([true, expect.stringMatching(`^HTTP ${status} .*\n${text}$`)]);
+    expect([server.state.received.match(/tools\/call/g).length, (await task.record()).tool_calls]).toEqual([1, 1]);
+    expect((await gateway.get("/admin/api/servers/kit", KEYS.admin)).body.tools[0].breakers).toMatchObject([{ state }]);
+  });
+
+  test.for([
+    ["its timeout", { timeoutMs: 200 }, {}, "upstream_error"],
+    ["the task's deadline", {}, { maxDurationMs: 200 }, "budget_exhausted"],
+  ])("a call to a server that never starts ends at %s", async ([, settings, limits, code]) => {
+    const gateway = await serving({ kit: { command: "sleep", args: ["600"], ...settings } });
+    expect((await gateway.post("/v1/tools/kit__echo", {}, (await gateway.task(limits)).token)).code).toBe(code);
+  });
+
   test("P3: all of 250 tools in pages of 100 are listed, and the last can be called", async () => {
     const gateway = await serving({ kit: { mcp: (await httpServer(ERAS[1], { extraTools: 241 })).url } });
     const names = namesOf(await (await mcpClient(gateway)).listTools());
@@ -298,7 +337,7 @@ describe("a server that is down or restarts", () => {
     const call = gateway.post("/v1/tools/kit__slow", { ms: 1000 });
     await expect.poll(async () => (await inspect(gateway)).calls).toContain("slow");
 
-    gateway.reload({ servers: { kit: stdioServer({ NEW: "1" }), same: { ...stdioServer(), costUsd: 1 } } });
+    await gateway.reload({ servers: { kit: stdioServer({ NEW: "1" }), same: { ...stdioServer(), costUsd: 1 } } });
 
     expect(textOf((await call).body)).toBe("done");
     expect((await inspect(gateway)).env.NEW).toBe("1");

@@ -336,7 +336,7 @@ describe("cost that the body does not show", () => {
     expect(refused.message).toMatch(/providers\.\w+\.allowanceUsd/);
     expect(provider.requests).toEqual([]);
 
-    gateway.reload({ providerSettings: { allowanceUsd: 0.2 } });
+    await gateway.reload({ providerSettings: { allowanceUsd: 0.2 } });
     expect((await send(gateway, task, UNBOUNDED[name])).status).toBe(200);
     expect((await task.calls())[0].max_cost).toBeCloseTo(0.21, 1);
   });

@@ -268,7 +268,7 @@ describe("tokens", () => {
     const { gateway } = await setUp();
     const task = await gateway.task();
     expect((await gateway.chat(task.token)).status).toBe(200);
-    gateway.reload({ keys: { other: { secret: "other", account: "acme" } } });
+    await gateway.reload({ keys: { other: { secret: "other", account: "acme" } } });
     expect((await gateway.chat(task.token)).status).toBe(401);
   });
 });
@@ -337,7 +337,7 @@ describe("an account's limits", () => {
     await gateway.chat();
     time.now += 86_400_000;
     await gateway.chat();
-    gateway.reload({ limits: { account: { maxEstimatedCostUsd: 0.008, period: "week" } } });
+    await gateway.reload({ limits: { account: { maxEstimatedCostUsd: 0.008, period: "week" } } });
     expect((await gateway.chat()).message).toMatch(/used \$0\.006\d of \$0\.008 for the week.*2026-07-06T00:00/);
   });
 });

@@ -6,8 +6,8 @@ import type { Task } from "./task.ts";
 
 export type CallKind = "model" | "tool";
 
-/** `unsent` never left the gateway; `lost` was charged by someone else after its owner fell silent. */
-export type CallStatus = "running" | "ok" | "error" | "timeout" | "aborted" | "unsent" | "lost";
+/** `unsent` and `cached` never left the gateway; `lost` was charged by someone else after its owner fell silent. */
+export type CallStatus = "running" | "ok" | "cached" | "error" | "timeout" | "aborted" | "unsent" | "lost";
 
 /** How well a call's cost is known. */
 export type Basis = "reported" | "estimated" | "unreconciled" | "unpriced";
@@ -60,6 +60,8 @@ export interface Charge {
 }
 
 export const UNSENT: Charge = { status: "unsent", basis: "reported", cost: 0 };
+
+export const CACHED: Charge = { status: "cached", basis: "reported", cost: 0 };
 
 export const LOST: Charge = { status: "lost", basis: "unreconciled", cost: 0 };
 

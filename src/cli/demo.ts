@@ -40,7 +40,7 @@ async function runLane(lane: Lane, limits: TaskLimits, screen: Screen): Promise<
   const upstreams = await startUpstreams();
   const keys = { demo: { secret: newSecret("tg_key"), account: "demo" } };
   const file = JSON.stringify({ ...upstreams.settings, keys, listen: "127.0.0.1:0", store: "sqlite::memory:" });
-  const gateway = await startGateway(parseConfig(file, "demo.yaml", {}), createLog("warn"));
+  const gateway = await startGateway(await parseConfig(file, "demo.yaml", {}), createLog("warn"));
   try {
     const { task, token } = await gateway.tasks.create({ account: "demo", keyName: "demo", type: "research", limits });
     const look = async () => {

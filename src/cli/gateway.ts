@@ -4,6 +4,7 @@ import type { Ledger } from "../budget/ledger.ts";
 import type { Config } from "../config/config.ts";
 import type { Clock } from "../core/time.ts";
 import { Dispatcher } from "../dispatch/dispatcher.ts";
+import { Pool } from "../resilience/pool.ts";
 import { createApp } from "../server/app.ts";
 import { Flights } from "../tasks/flights.ts";
 import { Holds } from "../tasks/holds.ts";
@@ -12,9 +13,9 @@ import { Tasks } from "../tasks/tasks.ts";
 import { Upkeep } from "../tasks/upkeep.ts";
 import { causeOf, type Log } from "../telemetry/log.ts";
 import { ANY_NETWORK } from "../upstreams/addresses.ts";
-import { Dialler } from "../upstreams/dialler.ts";
-import { Toolbox } from "../upstreams/mcp/toolbox.ts";
+import { Dialler, type Resolver } from "../upstreams/dialler.ts";
 import { Provider } from "../upstreams/models/provider.ts";
+import { Toolbox } from "../upstreams/tools/toolbox.ts";
 import { Failure } from "./failure.ts";
 import { openLedger } from "./store.ts";
 
@@ -32,8 +33,14 @@ export interface Gateway {
   close(graceMs?: number): Promise<void>;
 }
 
+/** What tests put in place of the machine's own. */
+export interface StandIns {
+  clock?: Clock;
+  resolver?: Resolver;
+}
+
 /** Wires a whole gateway together, and resolves once it is listening. */
-export async function startGateway(first: Config, log: Log, clock?: Clock): Promise<Gateway> {
+export async function startGateway(first: Config, log: Log, { clock, resolver }: StandIns = {}): Promise<Gateway> {
   const { listen } = first;
   let config = first;
   let providers: Provider[] = [];
@@ -43,9 +50,10 @@ export async function startGateway(first: Config, log: Log, clock?: Clock): Prom
   const holds = new Holds(ledger, flights, () => config);
   const tasks = new Tasks(ledger, flights, () => config.limits);
   const upkeep = new Upkeep(ledger, flights, holds, log);
-  const dialler = new Dialler(first.allowNetworks);
+  const dialler = new Dialler(first.allowNetworks, resolver);
   const trustingDialler = new Dialler(ANY_NETWORK);
-  const toolbox = new Toolbox(dialler, log);
+  const watch = { log, now: clock ?? (() => performance.now()) };
+  const toolbox = new Toolbox(dialler, watch);
   const app = createApp({
     config: () => config,
     providers: () => providers,
@@ -53,7 +61,7 @@ export async function startGateway(first: Config, log: Log, clock?: Clock): Prom
     ledger,
     tasks,
     outsideHolds: new OutsideHolds(ledger, flights, holds),
-    dispatcher: new Dispatcher(tasks, flights, holds),
+    dispatcher: new Dispatcher({ ledger, tasks, flights, holds, sizes: () => config.limits.size }),
     toolbox,
     log,
   });
@@ -61,8 +69,11 @@ export async function startGateway(first: Config, log: Log, clock?: Clock): Prom
   function reload(next: Config): void {
     config = { ...next, listen };
     dialler.allow(next.allowNetworks);
-    providers = next.providers.map((own) => new Provider(own, next.prices, own.trusted ? trustingDialler : dialler));
-    toolbox.configure(next.servers);
+    providers = next.providers.map((own) => {
+      const pool = new Pool(own, watch, providers.find(({ settings }) => settings.name === own.name)?.pool);
+      return new Provider(own, pool, next.prices, own.trusted ? trustingDialler : dialler);
+    });
+    toolbox.configure(next);
   }
 
   async function close(graceMs = 0): Promise<void> {

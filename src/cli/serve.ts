@@ -11,9 +11,9 @@ const DRAIN_MS = 8000;
 const FIXED_AT_START = { listen: "listen", storePath: "store", logLevel: "logLevel" } as const;
 
 export async function serve({ config: file }: { config: string }): Promise<void> {
-  const parse = (text: string): Config => requireKeys(parseConfig(text, file, process.env), file);
+  const parse = async (text: string) => requireKeys(await parseConfig(text, file, process.env), file);
   const text = await readConfigText(file);
-  const first = parse(text);
+  const first = await parse(text);
   const log = createLog(first.logLevel);
   const stop = new AbortController();
   for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => stop.abort());
@@ -24,7 +24,7 @@ export async function serve({ config: file }: { config: string }): Promise<void>
   for await (const changed of watchConfig(file, text, stop.signal)) {
     try {
       if (changed instanceof Error) throw changed;
-      const next = parse(changed);
+      const next = await parse(changed);
       gateway.reload(next);
       log.info("configuration reloaded");
       for (const [field, setting] of Object.entries(FIXED_AT_START) as [keyof Config, string][]) {

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { pipeline } from "node:stream/promises";
 import type { Ledger, TaskQuery } from "../budget/ledger.ts";
-import { loadConfig } from "../config/load.ts";
+import { loadStorePath } from "../config/load.ts";
 import { formatUsd, fromUsd } from "../core/money.ts";
 import { formatDuration } from "../core/time.ts";
 import { type TaskRecord, taskRecord } from "../tasks/records.ts";
@@ -40,7 +40,7 @@ type Records = AsyncIterable<TaskRecord>;
 
 /** Reads the store itself, so it works whether or not a gateway is running. */
 export async function tasks({ config, json, csv, limit, ...filter }: TasksOptions): Promise<void> {
-  const { storePath } = await loadConfig(config, process.env);
+  const storePath = await loadStorePath(config, process.env);
   const ledger = await openLedger(existsSync(storePath) ? storePath : ":memory:");
   const most = limit ?? (json || csv ? Infinity : TABLE_ROWS);
   const records = newestFirst(ledger, { ...filter, limit: most });

@@ -1,9 +1,23 @@
-import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
+import {
+  type Document,
+  isAlias,
+  isMap,
+  isNode,
+  isPair,
+  isScalar,
+  isSeq,
+  LineCounter,
+  parseDocument,
+  visit,
+} from "yaml";
 import { spelling } from "./sections.ts";
 
 export type Environment = Record<string, string | undefined>;
 
 export type Path = readonly PropertyKey[];
+
+/** Records a problem with the setting at `path`. */
+export type Complain = (path: Path, message: string) => void;
 
 export interface Problem {
   line: number;
@@ -27,16 +41,29 @@ const SLIPS: [RegExp, string][] = [
   [/\u00a0/, "the line has a non-breaking space. Type a plain one"],
 ];
 
+const inJsonSchema = (ancestors: readonly unknown[]): boolean =>
+  ancestors.some((node) => isPair(node) && isScalar(node.key) && spelling(String(node.key.value)) === "inputschema");
+
+/** Settings are read as text, but in a JSON Schema `1` and `"1"` differ. */
+function asJsonScalar(value: unknown): unknown {
+  if (/^(true|false)$/i.test(String(value))) return /^t/i.test(String(value));
+  return /^-?(0|[1-9]\d*)(\.\d+)?(e[+-]?\d+)?$/i.test(String(value)) ? Number(value) : value;
+}
+
 /** The file's YAML, with `${NAME}` filled in and a way back from any setting to its line. */
 export class ConfigDocument {
-  readonly problems: Problem[] = [];
   /** The environment variables that it reads. */
   readonly variables = new Set<string>();
   readonly value: unknown;
+  readonly #problems: Problem[] = [];
   readonly #lines = new LineCounter();
   readonly #document: Document;
 
-  constructor(source: string, env: Environment) {
+  constructor(
+    source: string,
+    private readonly file: string,
+    env: Environment,
+  ) {
     const text = source.replace(/\r\n?/g, "\n");
     // Pretty errors would quote the line, and with it any secret on it.
     const options = { schema: "failsafe", merge: true, prettyErrors: false, logLevel: "error" } as const;
@@ -49,17 +76,18 @@ export class ConfigDocument {
       return;
     }
     visit(this.#document, {
-      Scalar: (place, node) => {
+      Scalar: (place, node, ancestors) => {
         if (place === "key" || typeof node.value !== "string") return;
         const empty = node.type === "PLAIN" && /^(~|null|)$/i.test(node.value);
         node.value = empty ? null : this.#fill(node.value, env, node.range?.[0]);
+        if (node.type === "PLAIN" && inJsonSchema(ancestors)) node.value = asJsonScalar(node.value);
       },
       Alias: (_place, node) => {
         if (node.resolve(this.#document)) return;
         this.#report(node.range?.[0], "this is not valid YAML: a value that starts with * needs quotes.");
       },
     });
-    if (this.problems.length > 0) return;
+    if (this.#problems.length > 0) return;
     try {
       this.value = this.#document.toJS();
     } catch (cause) {
@@ -67,8 +95,13 @@ export class ConfigDocument {
     }
   }
 
-  /** Records a problem with a setting, at its own line or else its nearest parent's. */
-  complain(path: Path, message: string): void {
+  /** Throws a `ConfigError` if any problem has been found. */
+  requireSound(): void {
+    if (this.#problems.length > 0) throw new ConfigError(this.file, this.#problems);
+  }
+
+  /** A problem is placed at the setting's own line, or else at its nearest parent's. */
+  readonly complain: Complain = (path, message) => {
     let node: unknown = this.#document.contents;
     let offset = 0;
     for (const step of path) {
@@ -87,7 +120,7 @@ export class ConfigDocument {
       at === 1 && path[0] === "prices" ? step : String(step).replace(/[:=\s].*/s, "…"),
     );
     this.#report(offset, `${setting.join(".") || "The file"} ${message}${message.endsWith("?") ? "" : "."}`);
-  }
+  };
 
   #fill(text: string, env: Environment, offset: number | undefined): string {
     return text.replace(/\$(\$?)\{([^{}]*)\}/g, (whole, escaped: string, name: string) => {
@@ -101,6 +134,6 @@ export class ConfigDocument {
   }
 
   #report(offset: number | undefined, message: string): void {
-    this.problems.push({ line: Math.max(1, this.#lines.linePos(offset ?? 0).line), message });
+    this.#problems.push({ line: Math.max(1, this.#lines.linePos(offset ?? 0).line), message });
   }
 }

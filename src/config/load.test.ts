@@ -2,7 +2,9 @@ import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { parseConfig } from "./load.ts";
 
-const parse = (text, env = { KEY: "secret-1", EMPTY: "" }) => parseConfig(text, "/etc/taskgate.yaml", env);
+const resolver = async (hostname) => [{ address: hostname === "inside.example" ? "10.0.0.7" : "8.8.8.8", family: 4 }];
+
+const parse = (text, env = { KEY: "secret-1", EMPTY: "" }) => parseConfig(text, "/etc/taskgate.yaml", env, resolver);
 
 const CLEAN = `keys:
   web: { secret: "\${KEY}", account: acme, requireTask: true }
@@ -17,8 +19,8 @@ limits:
   size: { maxRequestBytes: 1048576 }
 `;
 
-test("an empty file gives the safe defaults", () => {
-  expect(parse("")).toMatchObject({
+test("an empty file gives the safe defaults", async () => {
+  expect(await parse("")).toMatchObject({
     listen: { host: "127.0.0.1", port: 8787 },
     storePath: "/etc/taskgate.db",
     adminDigest: undefined,
@@ -27,11 +29,12 @@ test("an empty file gives the safe defaults", () => {
     refusalStatus: 402,
     limits: { idleMs: 600_000, waitMs: 60_000, timezone: "UTC", size: { maxRequestBytes: 33_554_432 } },
   });
-  expect([parse("").limits.task, parse("").limits.account, parse("").limits.app]).toEqual([{}, {}, {}]);
+  const { task, account, app } = (await parse("")).limits;
+  expect([task, account, app]).toEqual([{}, {}, {}]);
 });
 
-test("a clean file gives its values", () => {
-  expect(parse(CLEAN).limits).toMatchObject({
+test("a clean file gives its values", async () => {
+  expect((await parse(CLEAN)).limits).toMatchObject({
     task: { maxDurationMs: 90_000, maxEstimatedCostUsd: 0.3 },
     account: { rateLimit: { count: 600, perMs: 60_000 } },
   });
@@ -62,16 +65,16 @@ describe("a file as people type it gives the clean file's result", () => {
     ["Asia/Tokyo", "asia/tokyo"],
     ['["gpt-*"]', "gpt-*"],
     ["period: day", "<<: { period: day }"],
-  ])("%s as %j", ([from, to]) => {
-    expect(parse(CLEAN.replace(from, () => to))).toEqual(parse(CLEAN));
+  ])("%s as %j", async ([from, to]) => {
+    expect(await parse(CLEAN.replace(from, () => to))).toEqual(await parse(CLEAN));
   });
 });
 
-test("text stays as typed, and a variable's value is never read as YAML", () => {
-  const { servers } = parse('servers: { a: { command: b, args: [0071, 1.10, no, "$${HOME}", "${ODD}"] } }', {
+test("text stays as typed, and a variable's value is never read as YAML", async () => {
+  const { servers } = await parse('servers: { a: { command: b, args: [0071, 1.10, no, "$${HOME}", "${ODD}"] } }', {
     ODD: "x: [${KEY}",
   });
-  expect(servers[0].endpoint.args).toEqual(["0071", "1.10", "no", "${HOME}", "x: [${KEY}"]);
+  expect(servers[0].source.endpoints[0].args).toEqual(["0071", "1.10", "no", "${HOME}", "x: [${KEY}"]);
 });
 
 describe("an error names the line and the cause", () => {
@@ -99,27 +102,48 @@ describe("an error names the line and the cause", () => {
     ["  timezone", "  Task: {}\n  timezone", "10: limits.Task is set twice"],
     ["api.example", "localhost:1", "4: providers.main.url cannot be used: 127.0.0.1 is not a public address"],
     ["api.example", "0x0a000001", "add 10.0.0.1/32 to allowNetworks"],
+    ["api.example", "inside.example", "4: providers.main.url cannot be used: 10.0.0.7 is not a public address"],
+    ["url: https://api.example/v1", "targets: [https://a.example, http://10.0.0.1]", "targets.1.url cannot be used"],
+    ["url: https://api.example/v1", "targets: [{ url: https://a.example, weight: 0 }]", "all have weight 0"],
+    ["url: https://api.example/v1, ", "", "4: providers.main.url is missing"],
+    [
+      /$/,
+      "servers: { a: { command: c, allowedKeys: [wep] } }",
+      "allowedKeys.0 is not a name under keys. Did you mean web?",
+    ],
+    [/$/, 'servers: { a: { command: c, allowedKeys: ["${KEY}"] } }', "is not a name under keys"],
+    [/$/, "servers: { a: { command: c, targets: [https://a.example] } }", "targets has no effect with command"],
+    [/$/, "servers: { a: { url: https://a.example, tools: { t: { path: /t }, u: {} } } }", "tools.u.path is missing"],
+    [/$/, "servers: { a: { tools: { t: { path: /t } } } }", "servers.a.url is missing"],
+    [
+      /$/,
+      "servers: { a: { url: https://a.example, tools: { t: { path: /t, inputSchema: { required: [1] } } } } }",
+      "inputSchema is not a valid JSON Schema",
+    ],
+    [/$/, "servers: { a: { url: https://a.example, openapi: missing.yaml } }", "12: servers.a.openapi does not exist"],
+    [/$/, "bundles: { b: { tools: [x__y] } }", "12: bundles.b.tools.0 matches no <server>__<tool>"],
+    [/$/, "policies: { careful: {} }\nbundles: { b: { tools: [], policy: carful } }", "Did you mean careful?"],
     [/$/, "adminKey: secret-1", "2: keys.web.secret is the same as adminKey"],
     [/$/, "servers: { a__b: { command: c } }", "12: servers.a__b must be letters and digits"],
     [/$/, "servers: { a: {} }", "12: servers.a needs either command"],
     [/$/, "servers: { a: { command: c, redact: [x] } }", "12: servers.a.redact is not supported"],
     [/$/, "store: postgres://u:secret-1@db/x", "12: store must be sqlite:FILE"],
     [/$/, "allowNetworks:\n  - 10.0.0.0/8\n  - 10/8", "14: allowNetworks.1 must be a network"],
-  ])("%s as %j", ([from, to, message]) => {
-    const broken = () => parse(CLEAN.replace(from, () => to));
-    expect(broken).toThrow(message);
-    expect(broken).not.toThrow("secret-1");
+  ])("%s as %j", async ([from, to, message]) => {
+    const error = await parse(CLEAN.replace(from, () => to)).catch((thrown) => thrown);
+    expect(error.message).toContain(message);
+    expect(error.message).not.toContain("secret-1");
   });
 
-  test("of every problem at once", () => {
-    expect(() => parse("listen: x\nlimit: {}\nkyes: {}")).toThrow(
+  test("of every problem at once", async () => {
+    await expect(parse("listen: x\nlimit: {}\nkyes: {}")).rejects.toThrow(
       /^\/etc\/taskgate.yaml:1: .*\n.*:2: .*limits\?\n.*:3: .*keys\?$/,
     );
   });
 });
 
-test("the manual's example is valid", () => {
+test("the manual's example is valid", async () => {
   const page = readFileSync(new URL("../../docs/configuration.md", import.meta.url), "utf8");
   const env = Object.fromEntries([...page.matchAll(/\$\{(\w+)\}/g)].map(([, name]) => [name, name]));
-  expect(parse(/```yaml\n(.*?)```/s.exec(page)[1], env).servers).toHaveLength(2);
+  expect((await parse(/```yaml\n(.*?)```/s.exec(page)[1], env)).servers).toHaveLength(2);
 });

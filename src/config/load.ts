@@ -1,25 +1,73 @@
 import { readFile, stat } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
+import type { ZodType } from "zod";
+import { DEFAULT_COOLDOWN_MS } from "../resilience/pool.ts";
 import { causeOf } from "../telemetry/log.ts";
-import { type Config, crossCheck, resolveConfig } from "./config.ts";
-import { ConfigDocument, ConfigError, type Environment } from "./document.ts";
-import { fileSchema } from "./schema.ts";
+import { Dialler, type Resolver } from "../upstreams/dialler.ts";
+import type { RestSource } from "../upstreams/rest/backend.ts";
+import { checkAddresses } from "./addresses.ts";
+import { crossCheck, kindOf } from "./checks.ts";
+import { type Config, resolveConfig, storePathOf } from "./config.ts";
+import { checkCoverage } from "./coverage.ts";
+import { type Complain, ConfigDocument, ConfigError, type Environment } from "./document.ts";
+import { restSource } from "./rest.ts";
+import { cacheEntries, pause } from "./scalars.ts";
+import { type ConfigFile, fileSchema } from "./schema.ts";
 
 const MAX_FILE_BYTES = 1024 * 1024;
 
-/** Throws a `ConfigError` that lists every problem found. Relative paths start at the folder of `file`. */
-export function parseConfig(text: string, file: string, env: Environment): Config {
-  const document = new ConfigDocument(text, env);
-  const parsed = document.problems.length === 0 ? fileSchema.safeParse(document.value) : undefined;
-  for (const issue of parsed?.error?.issues ?? []) {
+const DEFAULT_CACHE_ENTRIES = 10_000;
+
+/** Throws a `ConfigError` that lists every problem found. Relative paths start at the folder of `path`. */
+export async function parseConfig(text: string, path: string, env: Environment, resolver?: Resolver): Promise<Config> {
+  const document = new ConfigDocument(text, path, env);
+  const file = settingsIn(document);
+  const folder = dirname(resolve(path));
+  const { complain } = document;
+  const fromEnvironment = (name: string, schema: ZodType<number>) => {
+    const parsed = env[name] ? schema.safeParse(env[name]) : undefined;
+    if (parsed?.error) complain([name], `(an environment variable) ${parsed.error.issues[0]?.message}`);
+    return parsed?.data;
+  };
+  const cooldownMs = fromEnvironment("LB_TARGET_COOLDOWN_MS", pause) ?? DEFAULT_COOLDOWN_MS;
+  const maxEntries = fromEnvironment("CACHE_MAX_ENTRIES", cacheEntries) ?? DEFAULT_CACHE_ENTRIES;
+  const rest = await lookOutside(file, folder, new Dialler(file.allowNetworks, resolver), complain);
+  document.requireSound();
+
+  const config = resolveConfig(file, { folder, rest, cooldownMs, maxEntries, variables: [...document.variables] });
+  checkCoverage(config, complain);
+  document.requireSound();
+  return config;
+}
+
+function settingsIn(document: ConfigDocument): ConfigFile {
+  document.requireSound();
+  const parsed = fileSchema.safeParse(document.value);
+  for (const issue of parsed.error?.issues ?? []) {
     const keys = issue.code === "unrecognized_keys" ? issue.keys : [];
     for (const [index, message] of issue.message.split("\n").entries()) {
       document.complain([...issue.path, ...keys.slice(index, index + 1)], message);
     }
   }
-  if (parsed?.data) crossCheck(parsed.data, (path, message) => document.complain(path, message));
-  if (!parsed?.data || document.problems.length > 0) throw new ConfigError(file, document.problems);
-  return resolveConfig(parsed.data, dirname(resolve(file)), [...document.variables]);
+  if (parsed.data) crossCheck(parsed.data, document.complain);
+  document.requireSound();
+  return parsed.data as ConfigFile;
+}
+
+/** Resolves the upstreams' names and reads their documents. */
+async function lookOutside(file: ConfigFile, folder: string, dialler: Dialler, complain: Complain) {
+  const sources = Object.entries(file.servers)
+    .filter(([, entry]) => kindOf(entry) === "rest")
+    .map(async ([name, entry]): Promise<[string, RestSource]> => {
+      const within: Complain = (path, message) => complain(["servers", name, ...path], message);
+      return [name, await restSource(name, entry, { folder, dialler, complain: within })];
+    });
+  try {
+    const [rest] = await Promise.all([Promise.all(sources), checkAddresses(file, dialler, complain)]);
+    return new Map(rest);
+  } finally {
+    await dialler.close();
+  }
 }
 
 const UNREADABLE: Record<string, string> = {
@@ -41,6 +89,10 @@ export async function readConfigText(file: string): Promise<string> {
 
 export const loadConfig = async (file: string, env: Environment): Promise<Config> =>
   parseConfig(await readConfigText(file), file, env);
+
+/** For commands that need only the store, and so should not depend on any upstream. */
+export const loadStorePath = async (file: string, env: Environment): Promise<string> =>
+  storePathOf(settingsIn(new ConfigDocument(await readConfigText(file), file, env)), dirname(resolve(file)));
 
 /** A gateway without keys could serve nobody. An emptied file must not pass for one without limits, either. */
 export function requireKeys(config: Config, file: string): Config {

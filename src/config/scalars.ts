@@ -45,22 +45,35 @@ export const headerValue = scalar("text that an HTTP header can carry", (value) 
 export const count = (least: number) =>
   scalar(`a whole number of at least ${least}, without commas`, (value) => whole(value, least), NUMERIC);
 
+export const countUpTo = (most: number) =>
+  scalar(`a whole number from 1 to ${most}`, (value) => within(whole(value, 1) ?? 0, 1, most), NUMERIC);
+
+export const cacheEntries = countUpTo(10_000_000);
+
+export const weight = scalar(
+  "a number from 0 to 1000000, such as 90",
+  (value) => within(numberIn(value.replace(/\s*%$/, "")), 0, 1e6),
+  NUMERIC,
+);
+
 export const usd = scalar(
   `US dollars from 0 to ${MAX_USD}, such as 0.30`,
   (value) => within(numberIn(value.replace(/^\$\s*|\s*(usd|\$)$/i, "")), 0, MAX_USD),
   NUMERIC,
 );
 
-const durationUpTo = (most: number, limit: string) =>
+const durationUpTo = (most: number, limit: string, least = 1) =>
   scalar(
-    `a duration such as 90s, 10min or 90000 (milliseconds), above 0 and up to ${limit}`,
-    (value) => within(whole(value, 0) ?? parseDuration(value), 1, most),
+    `a duration such as 90s, 10min or 90000 (milliseconds), ${least > 0 ? "above 0 and " : ""}up to ${limit}`,
+    (value) => within(whole(value, 0) ?? parseDuration(value), least, most),
     NUMERIC,
   );
 
 export const duration = durationUpTo(365 * 86_400_000, "365 days");
 
 export const timeout = durationUpTo(MAX_TIMER_MS, "24 days");
+
+export const pause = durationUpTo(MAX_TIMER_MS, "24 days", 0);
 
 const BYTE_UNITS: Record<string, number> = { b: 1, kb: 1e3, mb: 1e6, kib: 2 ** 10, mib: 2 ** 20 };
 
@@ -94,9 +107,13 @@ export const off = scalar(
 );
 
 export const oneOf = <const T extends string | number>(...choices: T[]) =>
-  scalar(choices.join(" or "), (value) => choices.find((choice) => String(choice) === value.toLowerCase()), {
-    enum: choices,
-  });
+  scalar(
+    choices.join(" or "),
+    (value) => choices.find((choice) => String(choice).toLowerCase() === value.toLowerCase()),
+    {
+      enum: choices,
+    },
+  );
 
 function httpUrlIn(value: string): URL | undefined {
   const url = URL.canParse(value) ? new URL(value) : undefined;
@@ -104,6 +121,10 @@ function httpUrlIn(value: string): URL | undefined {
 }
 
 export const httpUrl = scalar("an http or https URL with no user name or password", (value) => httpUrlIn(value)?.href);
+
+export const path = scalar("a path such as /contacts/{id}, with the host left to url", (value) =>
+  /^\w+:\/\/|#/.test(value) || /[{}]/.test(value.replace(/\{[^{}/?]+\}/g, "")) ? undefined : value.replace(/^\/?/, "/"),
+);
 
 export const origin = scalar("an origin such as https://app.example, with no path", (value) => {
   const url = httpUrlIn(value);

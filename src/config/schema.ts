@@ -1,24 +1,12 @@
 import { z } from "zod";
 import * as is from "./scalars.ts";
 import { list, named, section } from "./sections.ts";
-
-const headers = named(is.headerValue, z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, "is not a valid header name"));
+import { bundle, policy, provider, server } from "./upstream-schema.ts";
 
 const key = section({
   secret: is.headerValue.describe("What clients send as their API key."),
   account: is.text.describe('The account that pays, or "*" to name one in each request.'),
   requireTask: is.flag.prefault("false").describe("Refuse calls that belong to no task."),
-});
-
-const provider = section({
-  api: is.oneOf("openai", "anthropic"),
-  url: is.httpUrl.describe("The base URL, as that API's SDK takes it."),
-  key: is.headerValue.optional(),
-  headers,
-  models: list(is.text).prefault(["*"]).describe("The models that it serves; * stands for any text."),
-  timeoutMs: is.timeout.prefault("10min").describe("The longest wait for a reply, or for more of a stream."),
-  allowanceUsd: is.usd.optional().describe("What to hold for cost that a request does not show."),
-  chatCapField: is.oneOf("max_completion_tokens", "max_tokens").prefault("max_completion_tokens"),
 });
 
 const rates = {
@@ -83,24 +71,11 @@ const limits = section({
   }).prefault({}),
 });
 
-const toolSettings = {
-  timeoutMs: is.timeout.optional().describe("The longest that one call may take. 5 minutes unless set."),
-  costUsd: is.usd.optional().describe("What one call costs."),
-};
-
-const server = section({
-  command: is.text.optional().describe("Starts an MCP server that speaks over stdio."),
-  args: list(is.literal).prefault([]),
-  env: named(is.literal).describe("With PATH and HOME, the command's whole environment."),
-  mcp: is.httpUrl.optional().describe("The URL of an MCP server that speaks Streamable HTTP."),
-  headers,
-  ...toolSettings,
-  tools: named(section(toolSettings)).describe("Settings for single tools, by the server's own names."),
-});
-
 const serverName = z
   .string()
   .regex(/^[a-z\d]+([-_][a-z\d]+)*$/i, "must be letters and digits, with single - or _ between them");
+
+const bundleName = z.string().regex(/^\w[\w.-]*$/, "must be letters, digits, _, . and -");
 
 export const fileSchema = section({
   listen: is.address.prefault("127.0.0.1:8787").describe("Port 0 picks a free one."),
@@ -117,7 +92,12 @@ export const fileSchema = section({
   prices: named(price).describe("USD per million tokens. Adds to or overrides the built-in table."),
   limits: limits.prefault({}),
   ...stopping,
-  servers: named(server, serverName).describe("MCP servers. Their tools are named <server>__<tool>."),
+  servers: named(server, serverName).describe("MCP servers and REST APIs. Their tools are named <server>__<tool>."),
+  policies: named(policy).describe("Tool settings under a name, for bundles to refer to."),
+  bundles: named(bundle, bundleName).describe("Sets of tools, each served at /mcp/<bundle>."),
+  cache: section({ maxEntries: is.cacheEntries.optional(), maxBytes: is.bytes.prefault("64MiB") })
+    .prefault({})
+    .describe("The bounds of the cache that tools opt in to."),
 });
 
 export type ConfigFile = z.output<typeof fileSchema>;

@@ -1,29 +1,32 @@
 import { closest, distance } from "fastest-levenshtein";
 import { z } from "zod";
 import { isObject } from "../core/json.ts";
+import { flag } from "./scalars.ts";
 
 /** `maxToolCalls`, `max_tool_calls` and `MaxToolCalls` are one key. */
 export const spelling = (key: string): string => key.toLowerCase().replace(/[-_]/g, "");
 
 /** Names reserved for features that this version lacks. Ignoring one would leave a tool unguarded in silence. */
-const RESERVED = new Set(
-  (
-    "policies bundles cache url openapi targets targetCooldownMs breaker retry allowedKeys polling maxSameCalls " +
-    "deny blockSecrets sanitize redact contextBudget"
-  ).split(" "),
-);
+const RESERVED = new Set("polling maxSameCalls deny blockSecrets sanitize redact contextBudget".split(" "));
 
 function unknownKey(key: string, known: string[]): string {
   if (RESERVED.has(key)) return "is not supported here by this version of Taskgate. Remove it";
   if (/^\d+$/.test(key)) return "is not a key. Write numbers without commas";
   if (/^\w+[:=\s]/.test(key)) return "is not a key. Put a colon and a space between a key and its value";
+  if (known.map(spelling).includes(spelling(key))) return "is set twice, in different spellings. Keep one";
+  return `is an unknown key. ${suggest(key, known, "The keys here are")}`;
+}
+
+/** The nearest of the `known` names, or else a list of them. */
+export function suggest(name: string, known: string[], listed = "There are"): string {
+  if (known.length === 0) return "There are none";
   const spellings = known.map(spelling);
-  const typed = spelling(key).slice(0, 64);
-  if (spellings.includes(typed)) return "is set twice, in different spellings. Keep one";
+  const typed = spelling(name).slice(0, 64);
   const nearest = closest(typed, spellings);
-  const close = distance(typed, nearest) <= Math.max(2, nearest.length / 2);
-  const hint = close ? `Did you mean ${known[spellings.indexOf(nearest)]}?` : `The keys here are ${known.join(", ")}`;
-  return `is an unknown key. ${hint}`;
+  if (distance(typed, nearest) <= Math.max(2, nearest.length / 2)) {
+    return `Did you mean ${known[spellings.indexOf(nearest)]}?`;
+  }
+  return `${listed} ${known.slice(0, 40).join(", ")}${known.length > 40 ? " and more" : ""}`;
 }
 
 /** A mapping with fixed keys. Its issue about unknown keys has one line of message for each. */
@@ -46,6 +49,15 @@ export function section<Shape extends z.ZodRawShape>(shape: Shape) {
       : `must be a mapping with keys such as ${known[0]}`;
   return z.preprocess(respell, z.strictObject(shape, { error }));
 }
+
+/** A section that `true` or `false` may stand for. Stating any of its keys switches it on. */
+export const switchable = <Shape extends z.ZodRawShape>(shape: Shape) =>
+  z
+    .preprocess(
+      (value) => (typeof value === "string" ? { enabled: value } : value),
+      section({ ...shape, enabled: flag.prefault("true") }),
+    )
+    .meta({ type: ["object", "boolean", "null"] });
 
 /** A mapping whose keys are the user's own names. */
 export const named = <Value extends z.ZodType>(value: Value, name = z.string()) =>

@@ -1,4 +1,6 @@
+import { hasLongNumber, parseExact } from "./exact-json.ts";
 import { isObject, type JsonObject } from "./json.ts";
+import { endOfString } from "./json-text.ts";
 import { Refusal, tooLarge } from "./refusal.ts";
 
 /** A request's JSON, kept as text too so that what is forwarded keeps its exact numbers and order. */
@@ -30,8 +32,16 @@ export class JsonBody {
   }
 
   get fields(): JsonObject {
-    if (isObject(this.value)) return this.value;
-    throw new Refusal("invalid_request", "The request body must be a JSON object.");
+    return requireObject(this.value);
+  }
+
+  get exactFields(): JsonObject {
+    return requireObject(this.exact);
+  }
+
+  /** The value with every digit of its large numbers, for a body that is taken apart before it is forwarded. */
+  get exact(): unknown {
+    return hasLongNumber(this.text) ? parseExact(this.text) : this.value;
   }
 
   /** The text with some top-level fields set, and every other one untouched. */
@@ -43,6 +53,11 @@ export class JsonBody {
       .filter((member) => member.includes('"') && !Object.hasOwn(changes, nameOf(member)));
     return `{${[...kept, JSON.stringify(changes).slice(1, -1)].join(",")}}`;
   }
+}
+
+function requireObject(value: unknown): JsonObject {
+  if (isObject(value)) return value;
+  throw new Refusal("invalid_request", "The request body must be a JSON object.");
 }
 
 function nameOf(member: string): string {
@@ -66,13 +81,4 @@ function outline(text: string): { depth: number; members: number[] } {
     } else if (char === "," && level === 1) members.push(at);
   }
   return { depth, members };
-}
-
-function endOfString(text: string, start: number): number {
-  for (let at = text.indexOf('"', start + 1); at !== -1; at = text.indexOf('"', at + 1)) {
-    let escapes = 0;
-    while (text[at - escapes - 1] === "\\") escapes++;
-    if (escapes % 2 === 0) return at;
-  }
-  return text.length;
 }

@@ -1,7 +1,9 @@
+import { ExactNumber } from "./exact-json.ts";
+
 export type JsonObject = Record<string, unknown>;
 
 export const isObject = (value: unknown): value is JsonObject =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
+  typeof value === "object" && value !== null && !Array.isArray(value) && !(value instanceof ExactNumber);
 
 // Bodies that pass through are read leniently: judging their shape is the upstream's job.
 
@@ -22,3 +24,12 @@ export function parseObject(text: string): JsonObject {
     return {};
   }
 }
+
+export const mapValues = <From, To>(record: Record<string, From>, map: (value: From, key: string) => To) =>
+  Object.fromEntries(Object.entries(record).map(([key, value]) => [key, map(value, key)]));
+
+/** The same text for equal values, whatever the order of their keys. */
+export const canonical = (value: unknown): string =>
+  JSON.stringify(value, (_key, inner) =>
+    isObject(inner) ? Object.fromEntries(Object.entries(inner).sort(([a], [b]) => (a < b ? -1 : 1))) : inner,
+  );

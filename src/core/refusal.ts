@@ -16,6 +16,7 @@ const STATUS = {
   budget_busy: 429,
   internal_error: 500,
   upstream_error: 502,
+  circuit_open: 503,
   store_unavailable: 503,
   shutting_down: 503,
   upstream_timeout: 504,
@@ -44,6 +45,9 @@ export class Refusal extends Error {
 
 /** Why a call is aborted when nobody is left to read its answer. */
 export class CallerLeft extends Error {}
+
+export const rateLimited = (cause: string, waitMs: number): Refusal =>
+  new Refusal("rate_limited", `${cause} Try again in ${Math.ceil(waitMs / 1000)} s.`, waitMs);
 
 const amount = (value: number): string => value.toLocaleString("en-US");
 

@@ -1,7 +1,12 @@
+import type { CallToolResult } from "@modelcontextprotocol/client";
 import type { Call } from "../budget/call.ts";
-import type { TaskRef } from "../budget/task.ts";
+import type { Permit } from "../resilience/breaker.ts";
+import type { Itinerary } from "../resilience/itinerary.ts";
+import type { Target } from "../resilience/pool.ts";
 import type { Caller, Naming } from "../tasks/caller.ts";
+import type { Flight } from "../tasks/flights.ts";
 import type { Operation, Outcome } from "../upstreams/operation.ts";
+import { ToolCall } from "../upstreams/tools/tool-call.ts";
 
 /** Who is calling, and on whose budget. */
 export interface Entry {
@@ -11,27 +16,43 @@ export interface Entry {
   signal: AbortSignal;
 }
 
-export interface CallContext<Reply> extends Entry {
+/** A call that has been let in. Its flight knows its task, and fires when that stops or the caller leaves. */
+export interface Admitted {
+  caller: Caller;
   account: string;
-  task?: TaskRef;
+  flight: Flight;
+}
+
+export interface CallContext<Reply> extends Admitted {
   operation: Operation<Reply>;
 }
 
+/** Each step adds what it has secured. */
 export interface Attempt<Reply> extends CallContext<Reply> {
+  itinerary: Itinerary;
+  target?: Target;
   hold?: Call;
+  permit?: Permit;
 }
 
-export type CallStep = <Reply>(
-  call: CallContext<Reply>,
-  next: (call: CallContext<Reply>) => Promise<Reply>,
-) => Promise<Reply>;
+export type Handler<Context, Result> = (context: Context) => Promise<Result>;
+
+export type CallStep = <Reply>(call: CallContext<Reply>, next: Handler<CallContext<Reply>, Reply>) => Promise<Reply>;
 
 export type AttemptStep = <Reply>(
   attempt: Attempt<Reply>,
-  next: (attempt: Attempt<Reply>) => Promise<Outcome<Reply>>,
+  next: Handler<Attempt<Reply>, Outcome<Reply>>,
 ) => Promise<Outcome<Reply>>;
 
-type Handler<Context, Result> = (context: Context) => Promise<Result>;
+type ToolContext = Admitted & { operation: ToolCall };
+
+type ToolStep = (call: ToolContext, next: Handler<ToolContext, CallToolResult>) => Promise<CallToolResult>;
+
+/** A step that model calls pass straight through. */
+export const forTools =
+  (step: ToolStep): CallStep =>
+  (call, next) =>
+    call.operation instanceof ToolCall ? (step as unknown as CallStep)(call, next) : next(call);
 
 /** Runs `steps` in order around `last`. */
 export function chain<Context, Result>(
@@ -39,4 +60,10 @@ export function chain<Context, Result>(
   last: Handler<Context, Result>,
 ): Handler<Context, Result> {
   return steps.reduceRight<Handler<Context, Result>>((next, step) => (context) => step(context, next), last);
+}
+
+/** What an earlier step has secured. A chain in the wrong order fails here, before anything is sent. */
+export function secured<T>(value: T | undefined): T {
+  if (value === undefined) throw new Error("A step ran before the one that it depends on");
+  return value;
 }

@@ -1,50 +1,88 @@
+import type { Ledger } from "../budget/ledger.ts";
+import type { SizeLimits } from "../core/limits.ts";
+import { unlessAborted } from "../resilience/watchdog.ts";
 import type { Flights } from "../tasks/flights.ts";
 import type { Holds } from "../tasks/holds.ts";
 import type { Tasks } from "../tasks/tasks.ts";
 import type { Operation, Outcome } from "../upstreams/operation.ts";
-import { authorise } from "./authorise.ts";
-import { type Attempt, type AttemptStep, type CallContext, type CallStep, chain, type Entry } from "./chain.ts";
-import { nameTask, taskOf } from "./name-task.ts";
+import { allowedKeys, authorise } from "./authorise.ts";
+import { breakerPermit } from "./breaker-permit.ts";
+import { cache } from "./cache.ts";
+import {
+  type Admitted,
+  type Attempt,
+  type AttemptStep,
+  type CallContext,
+  type CallStep,
+  chain,
+  type Entry,
+  secured,
+} from "./chain.ts";
+import { taskOf } from "./name-task.ts";
+import { pickTarget } from "./pick-target.ts";
 import { rateLimit } from "./rate-limit.ts";
 import { reserve } from "./reserve.ts";
+import { responseGuards } from "./response-guards.ts";
+import { retry } from "./retry.ts";
+import { schema } from "./schema.ts";
 import { size } from "./size.ts";
+
+interface Needs {
+  ledger: Ledger;
+  tasks: Tasks;
+  flights: Flights;
+  holds: Holds;
+  sizes(): SizeLimits;
+}
 
 /** The one path that every model call and tool call takes. */
 export class Dispatcher {
   readonly #perCall: CallStep[];
   readonly #perAttempt: AttemptStep[];
 
-  constructor(
-    private readonly tasks: Tasks,
-    flights: Flights,
-    holds: Holds,
-  ) {
-    this.#perCall = [rateLimit(tasks), size, nameTask(tasks)];
-    this.#perAttempt = [reserve(flights, holds)];
+  constructor(private readonly needs: Needs) {
+    const { ledger, tasks, holds, sizes } = needs;
+    this.#perCall = [allowedKeys, size(tasks), schema, rateLimit(ledger), responseGuards(sizes), cache(holds)];
+    this.#perAttempt = [pickTarget, reserve(holds), breakerPermit];
   }
 
   /** `prepare` runs only for a caller that may make calls. Rejects with the refusal or failure. */
-  async call<Reply>(entry: Entry, prepare: () => Operation<Reply> | Promise<Operation<Reply>>): Promise<Reply> {
-    const account = authorise(entry);
-    const attempt = chain<Attempt<Reply>, Outcome<Reply>>(this.#perAttempt, send);
-    const call = chain<CallContext<Reply>, Reply>(this.#perCall, async (context) => {
-      const outcome = await attempt(context);
-      if ("failure" in outcome) throw outcome.failure;
-      return outcome.reply;
+  call<Reply>(entry: Entry, prepare: (signal: AbortSignal) => Promise<Operation<Reply>>): Promise<Reply> {
+    return this.#admit(entry, async (admitted) => {
+      const { signal } = admitted.flight;
+      const operation = await unlessAborted(prepare(signal), signal);
+      const attempt = chain<Attempt<Reply>, Outcome<Reply>>(this.#perAttempt, send);
+      return chain<CallContext<Reply>, Reply>(this.#perCall, retry(attempt))({ ...admitted, operation });
     });
-    return call({ ...entry, account, operation: await prepare() });
   }
 
-  /** Admits a request that reaches a provider but is neither billed nor counted. */
-  async admitFree(entry: Entry): Promise<void> {
+  /** Runs a request that reaches a provider but is neither billed nor counted. */
+  free<Reply>(entry: Entry, work: (signal: AbortSignal) => Promise<Reply>): Promise<Reply> {
+    return this.#admit(entry, async ({ flight }) => {
+      await this.needs.tasks.requireOpen(flight.task);
+      return unlessAborted(work(flight.signal), flight.signal);
+    });
+  }
+
+  /** The account's rate limit comes before the request is read, because reading and measuring take work. */
+  async #admit<Reply>(entry: Entry, work: (admitted: Admitted) => Promise<Reply>): Promise<Reply> {
+    const { tasks, flights } = this.needs;
     const account = authorise(entry);
-    await this.tasks.enter(account, "calls");
-    const task = await taskOf(this.tasks, entry, account);
-    if (task) await this.tasks.requireOpen(task);
+    await tasks.enter(account, "calls");
+    const flight = flights.board(await taskOf(tasks, entry, account), entry.signal);
+    try {
+      return await work({ caller: entry.caller, account, flight });
+    } finally {
+      flight.land();
+    }
   }
 }
 
-function send<Reply>({ operation, hold, signal }: Attempt<Reply>): Promise<Outcome<Reply>> {
-  if (!hold) throw new Error("Nothing is sent without a hold");
-  return operation.send(hold, signal);
-}
+const send = <Reply>({ operation, itinerary, flight, target, hold, permit }: Attempt<Reply>) =>
+  operation.send({
+    target: secured(target),
+    hold: secured(hold),
+    answered: secured(permit).answered,
+    signal: flight.signal,
+    last: itinerary.onLastAttempt,
+  });

@@ -1,14 +1,9 @@
 import type { TaskRef } from "../budget/task.ts";
 import type { Tasks } from "../tasks/tasks.ts";
-import type { CallStep, Entry } from "./chain.ts";
+import type { Entry } from "./chain.ts";
 
 /** A token's own task, whatever the headers say; else the one that the request names. */
 export async function taskOf(tasks: Tasks, { caller, naming }: Entry, account: string): Promise<TaskRef | undefined> {
   if (caller.token || naming.id === undefined) return caller.token?.task;
   return tasks.named(account, naming.id, naming);
 }
-
-export const nameTask =
-  (tasks: Tasks): CallStep =>
-  async (call, next) =>
-    next({ ...call, task: await taskOf(tasks, call, call.account) });

@@ -1,5 +1,4 @@
 import { type Charge, UNSENT } from "../budget/call.ts";
-import type { Flights } from "../tasks/flights.ts";
 import type { Holds } from "../tasks/holds.ts";
 import type { AttemptStep } from "./chain.ts";
 
@@ -7,21 +6,17 @@ const UNKNOWN: Charge = { status: "error", basis: "unreconciled", cost: 0 };
 
 /** Holds the worst case before the attempt and settles it after, whatever happens in between. */
 export const reserve =
-  (flights: Flights, holds: Holds): AttemptStep =>
+  (holds: Holds): AttemptStep =>
   async (attempt, next) => {
-    const flight = flights.board(attempt.task, attempt.signal);
+    const { flight, account, operation } = attempt;
+    const hold = await holds.take(flight, account, operation);
+    let charge = flight.signal.aborted ? UNSENT : UNKNOWN;
     try {
-      const hold = await holds.take(flight, attempt.account, attempt.operation);
-      let charge = flight.signal.aborted ? UNSENT : UNKNOWN;
-      try {
-        flight.signal.throwIfAborted();
-        const outcome = await next({ ...attempt, hold, signal: flight.signal });
-        charge = outcome.charge;
-        return outcome;
-      } finally {
-        await holds.settleOrKeep(hold, attempt.task, charge);
-      }
+      flight.signal.throwIfAborted();
+      const outcome = await next({ ...attempt, hold });
+      charge = outcome.charge;
+      return outcome;
     } finally {
-      flight.land();
+      await holds.settleOrKeep(hold, flight.task, charge);
     }
   };

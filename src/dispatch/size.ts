@@ -1,7 +1,11 @@
+import type { Tasks } from "../tasks/tasks.ts";
 import type { CallStep } from "./chain.ts";
 
-/** Refuses what is too large before it can open a task or wait for money. */
-export const size: CallStep = async (call, next) => {
-  await call.operation.measure?.(call.account, call.signal);
-  return next(call);
-};
+/** Refuses what is too large before it can wait for money. */
+export const size =
+  (tasks: Tasks): CallStep =>
+  async (call, next) => {
+    const { operation, account, flight } = call;
+    await operation.measure?.({ account, signal: flight.signal, requireOpen: () => tasks.requireOpen(flight.task) });
+    return next(call);
+  };

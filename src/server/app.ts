@@ -2,6 +2,7 @@ import { type FastifyInstance, fastify } from "fastify";
 import { Refusal } from "../core/refusal.ts";
 import { checkOrigin } from "./origins.ts";
 import { refuse } from "./refusals.ts";
+import { adminRoutes } from "./routes/admin.ts";
 import { holdRoutes } from "./routes/holds.ts";
 import { mcpRoutes } from "./routes/mcp.ts";
 import { modelRoutes } from "./routes/models.ts";
@@ -32,7 +33,7 @@ export function createApp(services: Services): FastifyInstance {
     throw new Refusal("not_found", "Taskgate has no such route. An OpenAI client's base URL ends in /v1.");
   });
 
-  for (const routes of [modelRoutes, toolRoutes, mcpRoutes, taskRoutes, holdRoutes, operationRoutes]) {
+  for (const routes of [modelRoutes, toolRoutes, mcpRoutes, taskRoutes, holdRoutes, operationRoutes, adminRoutes]) {
     routes(app, services);
   }
   return app;

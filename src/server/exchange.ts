@@ -39,7 +39,10 @@ function whenCallerLeaves(response: ServerResponse): AbortSignal {
   return controller.signal;
 }
 
-async function readBody(request: IncomingMessage, { maxRequestBytes, maxNesting }: SizeLimits): Promise<JsonBody> {
+export async function readBody(
+  request: IncomingMessage,
+  { maxRequestBytes, maxNesting }: SizeLimits,
+): Promise<JsonBody> {
   const refuse = (seen: string, size: number) =>
     tooLarge(seen, size, "bytes", maxRequestBytes, "Send less, or raise limits.size.maxRequestBytes.");
   const declared = Number(request.headers["content-length"]);

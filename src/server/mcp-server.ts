@@ -1,12 +1,14 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { type Progress, Server } from "@modelcontextprotocol/server";
+import type { JsonObject } from "../core/json.ts";
 import { CallerLeft } from "../core/refusal.ts";
 import { VERSION } from "../core/version.ts";
 import type { Caller } from "../tasks/caller.ts";
+import type { Bundle } from "../upstreams/tools/settings.ts";
+import { type ServedTool, ToolCall } from "../upstreams/tools/tool-call.ts";
 import type { McpSessions } from "./mcp-sessions.ts";
 import { namingOf, TASK_ID_META } from "./naming.ts";
 import { asRefusal } from "./refusals.ts";
-import { callTool } from "./routes/tools.ts";
 import type { Services } from "./services.ts";
 
 export interface McpExchange {
@@ -14,13 +16,18 @@ export interface McpExchange {
   headers: IncomingHttpHeaders;
   signal: AbortSignal;
   session?: string;
+  bundle?: Bundle;
+  /** By request id, with the digits that the SDK would round away. */
+  args: ReadonlyMap<unknown, JsonObject>;
 }
 
 /** The MCP server for one HTTP request. It has two handlers however many tools there are, so it is cheap to make. */
 export function mcpServer(services: Services, sessions: McpSessions, exchange: McpExchange): Server {
+  const { dispatcher, toolbox } = services;
+  const { caller, bundle } = exchange;
   const server = new Server({ name: "taskgate", version: VERSION }, { capabilities: { tools: { listChanged: true } } });
 
-  server.setRequestHandler("tools/list", async () => ({ tools: await services.toolbox.list() }));
+  server.setRequestHandler("tools/list", async () => ({ tools: await toolbox.list(caller.key, bundle) }));
 
   server.setRequestHandler("tools/call", async ({ params }, { mcpReq }) => {
     const controller = new AbortController();
@@ -37,10 +44,14 @@ export function mcpServer(services: Services, sessions: McpSessions, exchange: M
 
     try {
       const naming = namingOf(exchange.headers, mcpReq._meta?.[TASK_ID_META]);
-      const entry = { caller: exchange.caller, naming, signal: controller.signal };
+      const entry = { caller, naming, signal: controller.signal };
       const onProgress = progressToken === undefined ? undefined : report;
-      const result = await callTool(services, entry, params.name, params.arguments ?? {}, onProgress);
-      return server.projectCallToolResult(result, services.toolbox.definition(params.name)?.outputSchema);
+      let tool: ServedTool | undefined;
+      const result = await dispatcher.call(entry, async (signal) => {
+        tool = await toolbox.find(params.name, signal, bundle);
+        return new ToolCall(tool, exchange.args.get(mcpReq.id) ?? {}, onProgress);
+      });
+      return server.projectCallToolResult(result, tool?.definition.outputSchema);
     } catch (error) {
       const { message, code } = asRefusal(error, services.log);
       return { isError: true, content: [{ type: "text", text: message }], _meta: { "taskgate/code": code } };

@@ -4,8 +4,8 @@ import type { Dispatcher } from "../dispatch/dispatcher.ts";
 import type { OutsideHolds } from "../tasks/outside-holds.ts";
 import type { Tasks } from "../tasks/tasks.ts";
 import type { Log } from "../telemetry/log.ts";
-import type { Toolbox } from "../upstreams/mcp/toolbox.ts";
 import type { Provider } from "../upstreams/models/provider.ts";
+import type { Toolbox } from "../upstreams/tools/toolbox.ts";
 
 /** What the routes work with. The functions give whatever the latest good configuration says. */
 export interface Services {

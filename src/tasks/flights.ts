@@ -5,11 +5,12 @@ import { Refusal } from "../core/refusal.ts";
 import { MAX_TIMER_MS } from "../core/time.ts";
 import { pastDeadline, taskEnded } from "./denials.ts";
 
-/** One call in this process, from asking for its hold until it is settled. */
+/** One call in this process, from its arrival until its last attempt is settled. */
 export class Flight {
   readonly #controller = new AbortController();
   readonly #follow = () => this.abort(this.caller.reason);
   #deadline: NodeJS.Timeout | undefined;
+  #expiresAt = Infinity;
   /** Fires when the caller leaves or the task is stopped, with the reason. */
   readonly signal = this.#controller.signal;
   held = false;
@@ -23,6 +24,10 @@ export class Flight {
     else caller.addEventListener("abort", this.#follow);
   }
 
+  get timeLeftMs(): number {
+    return this.#expiresAt - performance.now();
+  }
+
   abort(reason: unknown): void {
     this.#controller.abort(reason);
   }
@@ -31,6 +36,7 @@ export class Flight {
   expireIn(ms: number | undefined): void {
     const { task } = this;
     if (!task || ms === undefined || ms >= MAX_TIMER_MS) return;
+    this.#expiresAt = performance.now() + ms;
     // Timers can fire a millisecond early, when the task would still read as running.
     this.#deadline ??= setTimeout(() => this.abort(pastDeadline(task)), ms + 1);
   }

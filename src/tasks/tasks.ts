@@ -3,7 +3,7 @@ import type { Ending, Ledger, Opening, Token } from "../budget/ledger.ts";
 import { isOver, type Task, type TaskRef } from "../budget/task.ts";
 import { digest, newId, newSecret } from "../core/ids.ts";
 import { accountLimits, type Limits, type TaskLimits, taskLimits } from "../core/limits.ts";
-import { Refusal } from "../core/refusal.ts";
+import { Refusal, rateLimited } from "../core/refusal.ts";
 import { accountOf, type Caller, canReach, type Naming } from "./caller.ts";
 import { refusalFor, taskEnded } from "./denials.ts";
 import type { Flights } from "./flights.ts";
@@ -85,8 +85,8 @@ export class Tasks {
     throw new Refusal("not_found", "This credential has no task with that id. Check the id, or list GET /v1/tasks.");
   }
 
-  async requireOpen({ key }: TaskRef): Promise<void> {
-    const task = await this.ledger.task(key);
+  async requireOpen(ref: TaskRef | undefined): Promise<void> {
+    const task = ref && (await this.ledger.task(ref.key));
     if (task && isOver(task)) throw taskEnded(task);
   }
 
@@ -100,9 +100,7 @@ export class Tasks {
   async enter(account: string, what: "calls" | "new tasks"): Promise<void> {
     const { rateLimit } = accountLimits(this.limits(), account);
     const waitMs = rateLimit ? await this.ledger.throttle(`${what}:${account}`, rateLimit) : 0;
-    if (waitMs === 0) return;
-    const message = `Account ${account} is over its rateLimit for ${what}. Try again in ${Math.ceil(waitMs / 1000)} s.`;
-    throw new Refusal("rate_limited", message, waitMs);
+    if (waitMs > 0) throw rateLimited(`Account ${account} is over its rateLimit for ${what}.`, waitMs);
   }
 
   async #open(spec: Omit<NewTask, "keyName">, extra: Partial<Opening>): Promise<Task> {

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
 import { serveOnLoopback } from "../demo/loopback.ts";
 import { objectionTo } from "./addresses.ts";
-import { Dialler, NotSent } from "./dialler.ts";
+import { Dialler, Forbidden } from "./dialler.ts";
 
 test.for([
   "127.0.0.1",
@@ -44,7 +44,7 @@ test.for(["upstream.test", "127.0.0.1"])("%s is dialled only while its address i
   dialler.allow([]);
 
   await expect(get()).rejects.toEqual(
-    new NotSent("127.0.0.1 is not a public address. To allow it, add 127.0.0.1/32 to allowNetworks"),
+    new Forbidden("127.0.0.1 is not a public address. To allow it, add 127.0.0.1/32 to allowNetworks"),
   );
   expect(requests).toBe(1);
 });

@@ -1,20 +1,49 @@
 import type { Call, Charge } from "../budget/call.ts";
 import { Refusal } from "../core/refusal.ts";
+import { BROKE_OFF, type Fault, UNREACHED } from "../resilience/fault.ts";
+import type { Route } from "../resilience/itinerary.ts";
+import type { Target } from "../resilience/pool.ts";
 import type { Quotable } from "../tasks/holds.ts";
+import { notSentIn } from "./dialler.ts";
+import { Unusable } from "./http.ts";
 
 /** A model call or a tool call, as the chains see it. */
 export interface Operation<Reply> extends Quotable {
+  route: Route;
   /** Whatever must be looked up or measured before quoting. Throws the refusal if it is too large. */
-  measure?(account: string, signal: AbortSignal): Promise<void>;
-  /** Resolves when the upstream has finished, however that went. */
-  send(hold: Call, signal: AbortSignal): Promise<Outcome<Reply>>;
+  measure?(measuring: Measuring): Promise<void>;
+  /** Makes one attempt. Resolves when the upstream has finished, however that went. */
+  send(sending: Sending): Promise<Outcome<Reply>>;
 }
 
-export type Outcome<Reply> = { charge: Charge } & ({ reply: Reply } | { failure: Error });
+export interface Measuring {
+  account: string;
+  signal: AbortSignal;
+  /** Throws if the task has ended. Nothing of its content may go upstream then, even to be counted. */
+  requireOpen(): Promise<void>;
+}
+
+export interface Sending {
+  target: Target;
+  hold: Call;
+  signal: AbortSignal;
+  /** No other attempt can follow this one. */
+  last: boolean;
+  /** To be called when a stream begins to go out. */
+  answered(): void;
+}
+
+export type Outcome<Reply> = { charge: Charge; fault?: Fault } & ({ reply: Reply } | { failure: Error });
 
 /** How an attempt that failed for this reason is recorded. */
 export function statusOf(failure: unknown): "timeout" | "error" | "aborted" {
   if (!(failure instanceof Refusal)) return "aborted";
   if (failure.code === "upstream_timeout") return "timeout";
   return failure.code === "upstream_error" ? "error" : "aborted";
+}
+
+/** The upstream's fault, if any, when `error` ended an attempt and the caller is told `failure`. */
+export function faultBehind(failure: Error, error: unknown): Fault | undefined {
+  if (statusOf(failure) === "aborted" || error instanceof Unusable) return undefined;
+  return notSentIn(error) ? UNREACHED : BROKE_OFF;
 }

@@ -13,7 +13,7 @@ const BIN = inProject("dist/cli/main.js");
 
 /** Starts the built command with a bare environment, so that no real key or URL of the machine's can leak in. */
 export function launch(args, { cwd = undefined, env = {}, command = process.execPath } = {}) {
-  const all = command === process.execPath ? [BIN, ...args] : args;
+  const all = command === process.execPath ? ["--import", inProject("test/fixtures/no-dns.js"), BIN, ...args] : args;
   const child = spawn(command, all, { cwd, env: { PATH: process.env.PATH, ...env } });
   const run = { child, stdout: "", stderr: "" };
   for (const name of ["stdout", "stderr"]) {

@@ -16,6 +16,9 @@ export const KEYS = { acme: "key-of-acme", globex: "key-of-globex", backend: "ke
 export const GPT = "gpt-sim";
 export const CLAUDE = "claude-sonnet-4-6";
 
+/** Stands in for DNS, which no test asks. */
+export const noSuchHost = () => Promise.reject(Object.assign(new Error(), { code: "ENOTFOUND" }));
+
 export function scratchFolder() {
   const folder = mkdtempSync(join(tmpdir(), "taskgate-"));
   onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
@@ -43,18 +46,23 @@ export function settingsFor(provider, { providerSettings = {}, prices = {}, ...s
 }
 
 /** A real gateway in this process, on a SQLite file of its own unless `folder` is shared. */
-export async function gatewayFor(provider, settings = {}, { folder = scratchFolder(), clock = Date.now } = {}) {
-  const configure = (own) => parseConfig(JSON.stringify(settingsFor(provider, own)), join(folder, "taskgate.yaml"), {});
+export async function gatewayFor(
+  provider,
+  settings = {},
+  { folder = scratchFolder(), clock = Date.now, env = {}, resolver = noSuchHost } = {},
+) {
+  const configure = (own) =>
+    parseConfig(JSON.stringify(settingsFor(provider, own)), join(folder, "taskgate.yaml"), env, resolver);
   const logs = [];
   const log = createLog("info", { write: (line) => logs.push(JSON.parse(line)) });
-  const gateway = await startGateway(configure(settings), log, clock);
+  const gateway = await startGateway(await configure(settings), log, { clock, resolver });
   let closing = null;
   const close = (graceMs = 0) => (closing ??= gateway.close(graceMs));
   onTestFinished(async () => {
     await close();
     expect(logs.filter((entry) => entry.msg === "unexpected error")).toEqual([]);
   });
-  return { ...clientOf(gateway.url), folder, logs, close, reload: (own) => gateway.reload(configure(own)) };
+  return { ...clientOf(gateway.url), folder, logs, close, reload: async (own) => gateway.reload(await configure(own)) };
 }
 
 /** The ways in which tests talk to a gateway. */

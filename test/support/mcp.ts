@@ -1,3 +1,4 @@
+import { text } from "node:stream/consumers";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { NodeStreamableHTTPServerTransport, toNodeHandler } from "@modelcontextprotocol/node";
 import { createMcpHandler } from "@modelcontextprotocol/server";
@@ -19,33 +20,41 @@ export const referenceServer = (name) => inProject(`node_modules/@modelcontextpr
 
 /** The fixture's tools over HTTP, in one protocol era. The 2025 one keeps sessions, as real servers do. */
 export async function httpServer(era = ERAS[0], { port = 0, extraTools = 0 } = {}) {
-  const state = { calls: [], aborted: 0, extraTools, headers: [] };
+  const state = { calls: [], aborted: 0, extraTools, headers: [], received: "" };
   const sessions = new Map();
   const modern = createMcpHandler(() => toolServer(state, () => modern.notify.toolsChanged()), { legacy: "reject" });
   const serveModern = toNodeHandler(modern);
 
   const server = await serveOnLoopback(async (request, response) => {
     state.headers.push(request.headers);
-    if (era === ERAS[0]) return serveModern(request, response);
+    const raw = await text(request).catch(() => "");
+    const body = raw ? JSON.parse(raw) : undefined;
+    state.received += raw;
+    if (state.intercept && raw) return state.intercept(response);
+    if (era === ERAS[0]) return serveModern(request, response, body);
     const id = request.headers["mcp-session-id"];
-    if (id) return sessions.get(id)?.handleRequest(request, response) ?? response.writeHead(404).end();
+    if (id) return sessions.get(id)?.handleRequest(request, response, body) ?? response.writeHead(404).end();
     const transport = new NodeStreamableHTTPServerTransport({
       sessionIdGenerator: () => crypto.randomUUID(),
       onsessioninitialized: (opened) => void sessions.set(opened, transport),
     });
     await toolServer(state).connect(transport);
-    return transport.handleRequest(request, response);
+    return transport.handleRequest(request, response, body);
   }, port);
   onTestFinished(server.close);
   return { ...server, state, forgetSessions: () => sessions.clear() };
 }
 
 /** The official client, connected to a gateway in one protocol era. */
-export async function mcpClient(gateway, era = ERAS[0], { key = KEYS.acme, headers = {}, ...options } = {}) {
+export async function mcpClient(
+  gateway,
+  era = ERAS[0],
+  { key = KEYS.acme, headers = {}, path = "/mcp", ...options } = {},
+) {
   const versionNegotiation = era === ERAS[0] ? { mode: { pin: era } } : undefined;
   const client = new Client({ name: "test", version: "1.0.0" }, { versionNegotiation, ...options });
   const requestInit = { headers: { authorization: `Bearer ${key}`, ...headers } };
-  await client.connect(new StreamableHTTPClientTransport(new URL(`${gateway.url}/mcp`), { requestInit }));
+  await client.connect(new StreamableHTTPClientTransport(new URL(gateway.url + path), { requestInit }));
   onTestFinished(() => client.close());
   return client;
 }

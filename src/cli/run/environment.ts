@@ -1,6 +1,9 @@
 import type { Config } from "../../config/config.ts";
 import type { Environment } from "../../config/document.ts";
 import { headerValue, httpUrl } from "../../config/scalars.ts";
+import { provider as providerEntry } from "../../config/upstream-schema.ts";
+import { providerSettings } from "../../config/upstreams.ts";
+import { DEFAULT_COOLDOWN_MS } from "../../resilience/pool.ts";
 import type { Api } from "../../upstreams/models/dialect.ts";
 import type { ProviderSettings } from "../../upstreams/models/provider.ts";
 import { Failure } from "../failure.ts";
@@ -23,17 +26,12 @@ export function providersIn(env: Environment): ProviderSettings[] {
   const provider = (api: Api, url: string, key: string | undefined, headers: Environment): ProviderSettings => {
     const custom = (env[`${api.toUpperCase()}_CUSTOM_HEADERS`] ?? "").matchAll(/^\s*([\w-]+)\s*:\s*(.+)$/gm);
     const all = [...Object.entries(headers), ...[...custom].map(([, name, value]) => [name?.toLowerCase(), value])];
-    return {
-      name: api,
-      api,
-      url,
+    const own = {
+      ...providerEntry.parse({ api, url }),
       key,
       headers: Object.fromEntries(all.filter(([, value]) => value)),
-      models: ["*"],
-      timeoutMs: 600_000,
-      chatCapField: "max_completion_tokens",
-      trusted: true,
     };
+    return { ...providerSettings(api, own, DEFAULT_COOLDOWN_MS), trusted: true };
   };
 
   const providers: ProviderSettings[] = [];

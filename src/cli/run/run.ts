@@ -61,7 +61,7 @@ function cannotReport(error: unknown): never {
 async function configFor({ config: file, account }: RunOptions): Promise<Config> {
   const config = file
     ? await loadConfig(file, process.env)
-    : parseConfig('store: "sqlite::memory:"', "taskgate.yaml", {});
+    : await parseConfig('store: "sqlite::memory:"', "taskgate.yaml", {});
   const unserved = providersIn(process.env).filter(({ api }) => config.providers.every((own) => own.api !== api));
   return {
     ...config,

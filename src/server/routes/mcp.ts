@@ -1,7 +1,7 @@
 import { toNodeHandler } from "@modelcontextprotocol/node";
 import { createMcpHandler } from "@modelcontextprotocol/server";
 import type { FastifyInstance } from "fastify";
-import { asObject, asObjects } from "../../core/json.ts";
+import { asObject, asObjects, type JsonObject } from "../../core/json.ts";
 import { Refusal } from "../../core/refusal.ts";
 import { refuseWatchers } from "../../tasks/caller.ts";
 import { SILENT } from "../../telemetry/log.ts";
@@ -24,8 +24,8 @@ export function mcpRoutes(app: FastifyInstance, services: Services): void {
   });
   app.addHook("preClose", () => handler.close());
 
-  app.route({
-    url: "/mcp",
+  app.route<{ Params: { bundle?: string } }>({
+    url: "/mcp/:bundle?",
     method: ["POST", "GET", "DELETE"],
     exposeHeadRoute: false,
     async handler(request, reply) {
@@ -33,6 +33,7 @@ export function mcpRoutes(app: FastifyInstance, services: Services): void {
       const opened = await openExchange(services, request, reply);
       const { caller, signal } = opened;
       refuseWatchers(caller);
+      const bundle = request.params.bundle ? services.toolbox.bundle(request.params.bundle) : undefined;
       const session = headers["mcp-session-id"]?.toString();
       if (session) sessions.verify(session, caller);
       if (session && method === "GET") return sessions.listen(session, reply.hijack().raw);
@@ -41,19 +42,24 @@ export function mcpRoutes(app: FastifyInstance, services: Services): void {
         return reply.code(200).send();
       }
 
-      const body = method === "POST" ? (await opened.body()).value : undefined;
+      const json = method === "POST" ? await opened.body() : undefined;
+      const body = json?.value;
       if (Array.isArray(body) && body.length > 100) {
         throw new Refusal("too_large", `The batch has ${body.length} messages, and the limit is 100. Split it.`);
       }
-      for (const message of asObjects([body].flat())) {
+      const args = new Map<unknown, JsonObject>();
+      for (const message of asObjects([json?.exact].flat())) {
         const params = asObject(message.params);
         if (message.method === "initialize") reply.raw.setHeader("mcp-session-id", sessions.open(caller));
         if (message.method === "notifications/cancelled" && session) sessions.cancel(session, params.requestId);
         if (message.method === "tools/call") {
+          if (args.has(message.id))
+            throw new Refusal("invalid_request", "Two calls in the batch have one id. Give each its own.");
+          args.set(message.id, asObject(params.arguments));
           announceTask(reply.raw, opened, namingOf(headers, asObject(params._meta)[TASK_ID_META]));
         }
       }
-      const exchange: McpExchange = { caller, headers, signal, session };
+      const exchange: McpExchange = { caller, headers, signal, session, bundle, args };
       // `auth` is the one thing that the SDK carries from a request to the server made for it.
       const auth = { token: "", clientId: caller.key.name, scopes: [], extra: { exchange } };
       await serve(Object.assign(request.raw, { auth }), reply.hijack().raw, body);

@@ -5,7 +5,8 @@ import { asText } from "../../core/json.ts";
 import { Refusal } from "../../core/refusal.ts";
 import { refuseWatchers } from "../../tasks/caller.ts";
 import { messages } from "../../upstreams/anthropic/messages.ts";
-import type { Dialect, RequestHeaders } from "../../upstreams/models/dialect.ts";
+import type { RequestHeaders } from "../../upstreams/http.ts";
+import type { Dialect } from "../../upstreams/models/dialect.ts";
 import { ModelCall } from "../../upstreams/models/model-call.ts";
 import type { ModelRequest } from "../../upstreams/models/prompt.ts";
 import type { WholeResponse } from "../../upstreams/models/provider.ts";
@@ -50,13 +51,12 @@ export function modelRoutes(app: FastifyInstance, services: Services): void {
     app.post(`${prefix}/messages`, callModel(messages));
     app.post(`${prefix}/messages/count_tokens`, async (request, reply) => {
       const exchange = await openExchange(services, request, reply);
-      await services.dispatcher.admitFree(exchange);
-      const { model, body, query, headers } = await modelRequest(request, exchange);
-      const provider = providerFor(services.providers(), "anthropic", model);
-      pass(
-        await provider.ask({ path: "messages/count_tokens", query, headers, body: body.text }, exchange.signal),
-        reply,
-      );
+      const answer = await services.dispatcher.free(exchange, async (signal) => {
+        const { model, body, query, headers } = await modelRequest(request, exchange);
+        const provider = providerFor(services.providers(), "anthropic", model);
+        return provider.ask({ path: "messages/count_tokens", query, headers, body: body.text }, signal);
+      });
+      pass(answer, reply);
     });
   }
 

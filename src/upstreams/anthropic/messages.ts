@@ -1,6 +1,6 @@
 import { asCount, asObject, asObjects, asText, isCount, type JsonObject, parseObject } from "../../core/json.ts";
 import type { Refusal } from "../../core/refusal.ts";
-import { type Dialect, type Reading, sseEvent, tokensIn } from "../models/dialect.ts";
+import { type Dialect, nameOfError, type Reading, sseEvent, tokensIn } from "../models/dialect.ts";
 import { capped, demandOf, US_SURCHARGE } from "./request.ts";
 
 const ERROR_TYPES: Record<number, string> = {
@@ -41,7 +41,9 @@ export const messages: Dialect = {
         case "message_start":
           reading.id = asText(asObject(event.message).id);
           readUsage(asObject(asObject(event.message).usage), reading);
-          break;
+          return "preamble";
+        case "ping":
+          return "preamble";
         case "content_block_start":
           readBlock(asObject(event.content_block), event.index, reading);
           break;
@@ -55,6 +57,7 @@ export const messages: Dialect = {
           break;
         case "error":
           reading.failed = true;
+          reading.errorName = nameOfError(event.error);
           return "last";
         case "message_stop":
           return "last";

@@ -50,6 +50,7 @@ export function demandOf(body: JsonObject): Demand {
     stored: Boolean(body.thread),
     thread: Boolean(body.thread),
     hidden,
+    acts: Boolean(previous) || asObjects(body.mcp_servers).length > 0 || tools.some(hasEffects),
     tier: body.speed === "fast" ? "fast" : undefined,
     surcharge: body.inference_geo === "us" ? US_SURCHARGE : undefined,
   };
@@ -71,6 +72,11 @@ const describedTokens = (tools: JsonObject[]): number =>
     .filter((type) => DESCRIBED_TOOL.test(type))
     .reduce((sum, type) => sum + (type.includes("toolset") ? 10_000 : 2000), 0);
 
+const runsAtAnthropic = ({ type }: JsonObject): boolean =>
+  Boolean(type) && type !== "custom" && !DESCRIBED_TOOL.test(asText(type));
+
+const hasEffects = (tool: JsonObject): boolean => runsAtAnthropic(tool) && !WEB_TOOL.test(asText(tool.type));
+
 function hiddenCost(body: JsonObject, tools: JsonObject[]): Hidden | undefined {
   const edits = asObjects(asObject(body.context_management).edits);
   const compacts = body.compaction || edits.some((edit) => asText(edit.type).startsWith("compact"));
@@ -78,7 +84,7 @@ function hiddenCost(body: JsonObject, tools: JsonObject[]): Hidden | undefined {
   if (body.fallbacks) return { what: "fallback models", rounds: Infinity };
   if (asObjects(body.mcp_servers).length > 0) return { what: "provider-side MCP servers", rounds: Infinity };
 
-  const hosted = tools.filter(({ type }) => type && type !== "custom" && !DESCRIBED_TOOL.test(asText(type)));
+  const hosted = tools.filter(runsAtAnthropic);
   if (hosted.length > 0) {
     const usesOf = (tool: JsonObject) =>
       WEB_TOOL.test(asText(tool.type)) && isCount(tool.max_uses) ? tool.max_uses : Infinity;

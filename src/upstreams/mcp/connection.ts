@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { CallToolResult, Tool } from "@modelcontextprotocol/client";
+import type { Tool } from "@modelcontextprotocol/client";
 import type { JsonObject } from "../../core/json.ts";
 import { Refusal } from "../../core/refusal.ts";
 import { unlessAborted } from "../../resilience/watchdog.ts";
-import type { Log } from "../../telemetry/log.ts";
-import { type Dialler, NotSent, notSentIn } from "../dialler.ts";
-import { type CallOptions, Session, SessionLost } from "./session.ts";
+import { NotSent, notSentIn } from "../dialler.ts";
+import type { Answer, BackendContext, CallOptions } from "../tools/backend.ts";
+import { Session, SessionLost } from "./session.ts";
 import type { Endpoint } from "./settings.ts";
 
 const FIRST_RETRY_MS = 250;
@@ -16,15 +16,8 @@ const LAST_RETRY_MS = 30_000;
 /** How long a listing waits for a server that is starting. */
 const STARTUP_WAIT_MS = 10_000;
 
-export interface ConnectionContext {
-  dialler: Dialler;
-  log: Log;
-  toolsChanged(): void;
-}
-
 /** Keeps one MCP server connected and its tools known, through crashes and restarts. */
 export class Connection {
-  /** The latest list, kept while the server is down so that agents do not lose their tools. */
   tools = new Map<string, Tool>();
   /** Why the server is down, if it is. */
   problem: string | undefined;
@@ -42,7 +35,7 @@ export class Connection {
   constructor(
     readonly name: string,
     readonly endpoint: Endpoint,
-    private readonly context: ConnectionContext,
+    private readonly context: BackendContext,
   ) {
     this.started = Promise.race([this.#check(), sleep(STARTUP_WAIT_MS, undefined, { ref: false })]);
   }
@@ -68,7 +61,7 @@ export class Connection {
   }
 
   /** Throws `NotSent` if the tool certainly did not run, and `upstream_error` if it may have. */
-  async call(tool: Tool, args: JsonObject, options: CallOptions, resend = true): Promise<CallToolResult> {
+  async call(tool: Tool, args: JsonObject, options: CallOptions, resend = true): Promise<Answer> {
     const session = await unlessAborted(this.session(), options.signal).catch((error) => {
       throw notSentIn(error) ?? new NotSent("it was still starting");
     });

@@ -1,6 +1,8 @@
 import { type FetchLike, isJSONRPCRequest, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { fetch, type RequestInit } from "undici";
+import { unmarkNumbers } from "../../core/exact-json.ts";
 import type { Dialler } from "../dialler.ts";
+import type { ReplyHeaders } from "../http.ts";
 import type { HttpEndpoint } from "./settings.ts";
 
 /** A JSON-RPC error code of the gateway's own: the reply's stream ended without a result. */
@@ -8,11 +10,18 @@ export const STREAM_ENDED = -31_999;
 
 type Send = StreamableHTTPClientTransport["send"];
 
-/** Streamable HTTP through the checked dialler. */
+/** Streamable HTTP through the checked dialler. The SDK follows a redirect only within its origin. */
 export class HttpTransport extends StreamableHTTPClientTransport {
+  /** Those of the latest error reply, which the SDK's error leaves out. */
+  errorHeaders: ReplyHeaders = {};
+
   constructor({ url, headers }: HttpEndpoint, dialler: Dialler) {
-    const checkedFetch = (target: string | URL, init?: RequestInit) =>
-      fetch(target, { ...init, dispatcher: dialler.dispatcher });
+    const checkedFetch = async (target: string | URL, init?: RequestInit) => {
+      const body = typeof init?.body === "string" ? unmarkNumbers(init.body) : init?.body;
+      const response = await fetch(target, { ...init, body, dispatcher: dialler.dispatcher });
+      if (!response.ok) this.errorHeaders = Object.fromEntries(response.headers);
+      return response;
+    };
     super(new URL(url), { requestInit: { headers }, fetch: checkedFetch as FetchLike });
   }
 

@@ -1,16 +1,11 @@
-import {
-  type CallToolResult,
-  Client,
-  type Progress,
-  ProtocolError,
-  SdkHttpError,
-  type Tool,
-} from "@modelcontextprotocol/client";
-import type { JsonObject } from "../../core/json.ts";
+import { type CallToolResult, Client, ProtocolError, SdkHttpError, type Tool } from "@modelcontextprotocol/client";
+import { asObject, asText, type JsonObject } from "../../core/json.ts";
 import { MAX_TIMER_MS } from "../../core/time.ts";
 import { VERSION } from "../../core/version.ts";
+import { faultOf } from "../../resilience/fault.ts";
 import { causeOf, SILENT } from "../../telemetry/log.ts";
 import { type Dialler, NotSent, notSentIn } from "../dialler.ts";
+import { type Answer, type CallOptions, errorResult, httpError } from "../tools/backend.ts";
 import { HttpTransport, STREAM_ENDED } from "./http-transport.ts";
 import type { Endpoint } from "./settings.ts";
 import { StdioTransport } from "./stdio-transport.ts";
@@ -20,11 +15,6 @@ const CONNECT_TIMEOUT_MS = 60_000;
 
 /** An older stdio server may never answer the question about its protocol version. */
 const STDIO_PROBE_MS = 3000;
-
-export interface CallOptions {
-  signal: AbortSignal;
-  onProgress?: (progress: Progress) => void;
-}
 
 /** The server has forgotten the session, and so did not run the call. */
 export class SessionLost extends NotSent {}
@@ -71,23 +61,25 @@ export class Session {
     return (await this.#client.listTools(undefined, { cacheMode: "bypass" })).tools;
   }
 
-  /** A JSON-RPC error comes back as an error result: the server did answer. */
-  async call(tool: Tool, args: JsonObject, { signal, onProgress }: CallOptions): Promise<CallToolResult> {
+  /** A JSON-RPC or HTTP error comes back as an error result: the server did answer. */
+  async call(tool: Tool, args: JsonObject, { signal, onProgress }: CallOptions): Promise<Answer> {
     this.#calls++;
     try {
-      return await this.#client.callTool(
+      const result = await this.#client.callTool(
         { name: tool.name, arguments: args },
         // Checking the result against its schema is left to the caller's own client.
         { signal, onprogress: onProgress, timeout: MAX_TIMER_MS, toolDefinition: { ...tool, outputSchema: undefined } },
       );
+      return { result: withoutReservedMeta(result) };
     } catch (error) {
-      if (error instanceof ProtocolError && error.code !== STREAM_ENDED) {
-        return { isError: true, content: [{ type: "text", text: error.message }] };
-      }
+      if (error instanceof ProtocolError && error.code !== STREAM_ENDED) return { result: errorResult(error.message) };
+      if (!(error instanceof SdkHttpError && this.#transport instanceof HttpTransport)) throw error;
+      const { status, data } = error;
+      const body = asText(asObject(data).text);
       // The specification says 404. The reference servers say 400.
-      const forgotten = error instanceof SdkHttpError && [400, 404].includes(error.status);
-      const hadSession = this.#transport instanceof HttpTransport && this.#transport.sessionId !== undefined;
-      throw forgotten && hadSession ? new SessionLost("it does not keep its sessions") : error;
+      const forgotten = status === 404 || (status === 400 && /session|not initialized/i.test(body));
+      if (forgotten && this.#transport.sessionId !== undefined) throw new SessionLost("it does not keep its sessions");
+      return { result: httpError(status, body), fault: faultOf(status, this.#transport.errorHeaders) };
     } finally {
       if (--this.#calls === 0 && this.#retired) void this.close();
     }
@@ -111,4 +103,10 @@ export class Session {
     await this.#transport.close();
     this.on.closed();
   }
+}
+
+/** Drops what describes the upstream connection, and anything that would pass for the gateway's own word. */
+function withoutReservedMeta({ _meta, ...result }: CallToolResult): CallToolResult {
+  const kept = Object.entries(_meta ?? {}).filter(([key]) => !/^(taskgate|io\.modelcontextprotocol)\//.test(key));
+  return kept.length > 0 ? { ...result, _meta: Object.fromEntries(kept) } : result;
 }

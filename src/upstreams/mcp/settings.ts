@@ -1,8 +1,3 @@
-export interface ToolSettings {
-  timeoutMs?: number;
-  costUsd?: number;
-}
-
 export interface StdioEndpoint {
   command: string;
   args: string[];
@@ -16,10 +11,3 @@ export interface HttpEndpoint {
 }
 
 export type Endpoint = StdioEndpoint | HttpEndpoint;
-
-export interface ServerSettings extends ToolSettings {
-  name: string;
-  endpoint: Endpoint;
-  /** By the server's own name for the tool. */
-  tools: ReadonlyMap<string, ToolSettings>;
-}

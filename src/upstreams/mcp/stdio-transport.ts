@@ -1,10 +1,11 @@
-import { type JSONRPCMessage, ReadBuffer, serializeMessage, type Transport } from "@modelcontextprotocol/client";
+import { type JSONRPCMessage, ReadBuffer, type Transport } from "@modelcontextprotocol/client";
+import { writeExact } from "../../core/exact-json.ts";
 import { causeOf } from "../../telemetry/log.ts";
 import { NotSent } from "../dialler.ts";
 import { ProcessGroup } from "../process-group.ts";
+import { MAX_RESULT_BYTES } from "../tools/backend.ts";
 import type { StdioEndpoint } from "./settings.ts";
 
-const MAX_MESSAGE_BYTES = 64 * 1024 * 1024;
 const STOP_GRACE_MS = 1000;
 
 /** Unlike the SDK's transport, this ends the server's whole process group and passes on less environment. */
@@ -17,7 +18,7 @@ export class StdioTransport implements Transport {
   // The SDK knows a stdio transport by these two, and then takes silence to its probe for an older protocol.
   readonly stderr = null;
   readonly pid = null;
-  readonly #buffer = new ReadBuffer({ maxBufferSize: MAX_MESSAGE_BYTES });
+  readonly #buffer = new ReadBuffer({ maxBufferSize: MAX_RESULT_BYTES });
   #group: Promise<ProcessGroup> | undefined;
   #closing: Promise<void> | undefined;
 
@@ -46,7 +47,7 @@ export class StdioTransport implements Transport {
   async send(message: JSONRPCMessage): Promise<void> {
     const stdin = (await this.#group)?.leader.stdin;
     if (!stdin?.writable) throw new NotSent(this.exit ?? "it has stopped");
-    stdin.write(serializeMessage(message));
+    stdin.write(`${writeExact(message)}\n`);
   }
 
   close(): Promise<void> {
@@ -66,7 +67,7 @@ export class StdioTransport implements Transport {
     try {
       this.#buffer.append(chunk);
     } catch {
-      this.exit = `it sent a message of over ${MAX_MESSAGE_BYTES} bytes`;
+      this.exit = `it sent a message of over ${MAX_RESULT_BYTES} bytes`;
       return void this.close();
     }
     for (;;) {

@@ -1,12 +1,18 @@
 import type { Reference } from "../../budget/call.ts";
 import type { TokenKind, Usage } from "../../budget/price.ts";
-import { isCount, type JsonObject } from "../../core/json.ts";
+import { asObject, isCount, type JsonObject } from "../../core/json.ts";
 import { Refusal } from "../../core/refusal.ts";
+import { BROKE_OFF, type Fault } from "../../resilience/fault.ts";
+import type { RequestHeaders } from "../http.ts";
 import type { Media } from "./media.ts";
 
 export type Api = "openai" | "anthropic";
 
-export type RequestHeaders = Record<string, string>;
+/**
+ * What becomes of a stream's event. A `preamble` says only that a reply will come, `last` ends it, and `hide` is
+ * one that only the gateway asked for.
+ */
+export type Fate = "preamble" | "pass" | "hide" | "last";
 
 /** One endpoint of one provider API: what its requests ask for, and what its replies used. */
 export interface Dialect {
@@ -18,8 +24,7 @@ export interface Dialect {
   changes(body: JsonObject, cap: number | undefined, context: CapContext): JsonObject;
   readReply(reply: JsonObject, reading: Reading): void;
   stream?: {
-    /** `last` ends the reply; `hide` is an event that only the gateway asked for. */
-    readEvent(data: string, reading: Reading, body: JsonObject): "pass" | "hide" | "last";
+    readEvent(data: string, reading: Reading, body: JsonObject): Fate;
     /** An event that makes the official SDKs throw. */
     errorEvent(failure: Refusal): string;
   };
@@ -53,6 +58,8 @@ export interface Demand {
   /** This request's tools and cache settings then stay in force. */
   thread?: boolean;
   hidden?: Hidden;
+  /** It may do more than generate: run a tool with effects, or change what the provider stores. */
+  acts?: boolean;
   /** A service tier or speed with prices of its own. */
   tier?: string;
   /** A factor on every token's price. */
@@ -87,6 +94,8 @@ export interface Reading {
   unreportedFees: boolean;
   /** The provider sent an error event. */
   failed: boolean;
+  /** That error's type and code. */
+  errorName?: string;
   truncated: boolean;
   toolCalls: Set<unknown>;
   references: Reference[];
@@ -103,6 +112,14 @@ export const newReading = (): Reading => ({
   toolCalls: new Set(),
   references: [],
 });
+
+export const nameOfError = (error: unknown): string => `${asObject(error).type} ${asObject(error).code}`;
+
+/** An error in a stream has no HTTP status, so its name must say whose fault it is. */
+export function faultNamed(name = ""): Fault | undefined {
+  if (/rate_limit|insufficient_quota|too_many_requests|\b429\b/.test(name)) return { kind: "busy", effect: "none" };
+  return /server_error|overloaded|api_error|timeout|unavailable|\b5\d\d\b/.test(name) ? BROKE_OFF : undefined;
+}
 
 /** Errs high, since a provider writes on for a moment after the connection closes. */
 export const tokensIn = (delta: unknown): number =>

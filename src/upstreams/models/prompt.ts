@@ -4,7 +4,9 @@ import { isCount, type JsonObject, parseObject } from "../../core/json.ts";
 import type { JsonBody } from "../../core/json-body.ts";
 import { Refusal, tooLarge } from "../../core/refusal.ts";
 import { countableFields } from "../anthropic/request.ts";
-import type { Demand, Hidden, RequestHeaders } from "./dialect.ts";
+import type { RequestHeaders } from "../http.ts";
+import type { Measuring } from "../operation.ts";
+import type { Demand, Hidden } from "./dialect.ts";
 import type { Provider } from "./provider.ts";
 import { countTokens, textOf } from "./tokenizer.ts";
 
@@ -98,8 +100,9 @@ export class Prompt {
     for (const id of this.demand.references) if (!known.delete(id)) this.#referenced += byId.get(id) ?? 0;
   }
 
-  async checkSize(limit: number | undefined, signal: AbortSignal): Promise<void> {
+  async checkSize(limit: number | undefined, { signal, requireOpen }: Measuring): Promise<void> {
     if (limit === undefined || (this.bound <= limit && !this.hasUncountedFiles)) return;
+    await requireOpen();
     // Claude's tokenizer makes more tokens than OpenAI's, so text too long by this count needs no second one.
     let tokens = this.provider.settings.api === "anthropic" ? (await this.#countText(signal)).tokens : 0;
     if (tokens <= limit) {

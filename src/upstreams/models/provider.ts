@@ -1,22 +1,31 @@
-import { pipeline, type Readable } from "node:stream";
-import { createBrotliDecompress, createUnzip } from "node:zlib";
 import { matchesGlob } from "../../core/glob.ts";
 import { Refusal } from "../../core/refusal.ts";
 import { formatDuration } from "../../core/time.ts";
+import type { BreakerSettings } from "../../resilience/breaker.ts";
+import { faultOf } from "../../resilience/fault.ts";
+import { at, type Pool, type PoolSettings, type Target, type TargetSettings } from "../../resilience/pool.ts";
+import type { RetrySettings } from "../../resilience/retry.ts";
 import { Watchdog } from "../../resilience/watchdog.ts";
 import { causeOf } from "../../telemetry/log.ts";
 import { type Dialler, notSentIn } from "../dialler.ts";
-import type { Api, CapContext, RequestHeaders } from "./dialect.ts";
+import { exchange, type HttpResponse, type RequestHeaders, readWhole, Unusable } from "../http.ts";
+import type { Api, CapContext } from "./dialect.ts";
 import { PriceBook, type PriceSettings } from "./price-book.ts";
 
-export interface ProviderSettings extends Pick<CapContext, "chatCapField"> {
-  name: string;
-  api: Api;
+interface ProviderTarget extends TargetSettings {
   url: string;
   key?: string;
   headers: RequestHeaders;
+}
+
+export interface ProviderSettings extends Pick<CapContext, "chatCapField">, PoolSettings {
+  name: string;
+  api: Api;
+  targets: ProviderTarget[];
   models: string[];
   timeoutMs: number;
+  breaker: BreakerSettings;
+  retry: RetrySettings;
   allowanceUsd?: number;
   /** Its URL came from the user's own environment, so it may be in any network. */
   trusted?: boolean;
@@ -30,17 +39,7 @@ export interface ProviderRequest {
   body?: string;
 }
 
-export type ReplyHeaders = Record<string, string | string[] | undefined>;
-
-export interface ProviderResponse {
-  status: number;
-  headers: ReplyHeaders;
-  body: Readable;
-}
-
-export interface WholeResponse extends Omit<ProviderResponse, "body"> {
-  body: Buffer;
-}
+export type WholeResponse = HttpResponse<Buffer>;
 
 /** Above the largest batch of embeddings that a provider returns. */
 export const MAX_REPLY_BYTES = 256 * 1024 * 1024;
@@ -49,27 +48,35 @@ export const MAX_REPLY_BYTES = 256 * 1024 * 1024;
 const NOT_FORWARDED =
   /^(connection|keep-alive|transfer-encoding|trailer|upgrade|content-(length|encoding)|set-cookie|alt-svc|vary|strict-transport-security|access-control-.*|x-taskgate-.*)$/;
 
+function addressOf(api: Api, { url, key, headers }: ProviderTarget) {
+  const { origin, pathname, search } = new URL(url);
+  const base = pathname.replace(/\/+$/, "");
+  const credential: RequestHeaders = {};
+  if (key && api === "openai") credential.authorization = `Bearer ${key}`;
+  if (key && api === "anthropic") credential["x-api-key"] = key;
+  return {
+    origin,
+    // Anthropic's SDK adds the /v1 itself and Vercel's does not, so users write the URL both ways.
+    base: api === "anthropic" && !base.endsWith("/v1") ? `${base}/v1/` : `${base}/`,
+    search,
+    headers: { "content-type": "application/json", "accept-encoding": "identity", ...credential, ...headers },
+  };
+}
+
 /** One configured model provider, and the HTTP between it and the gateway. */
 export class Provider {
   readonly prices: PriceBook;
-  readonly #url: URL;
-  readonly #headers: RequestHeaders;
+  readonly #addresses: ReturnType<typeof addressOf>[];
 
   constructor(
     readonly settings: ProviderSettings,
+    readonly pool: Pool,
     prices: ReadonlyMap<string, PriceSettings>,
     private readonly dialler: Dialler,
   ) {
-    const { api, key, url, headers } = settings;
-    this.prices = new PriceBook(settings, prices);
-    this.#url = new URL(url);
-    const base = this.#url.pathname.replace(/\/+$/, "");
-    // Anthropic's SDK adds the /v1 itself and Vercel's does not, so users write the URL both ways.
-    this.#url.pathname = api === "anthropic" && !base.endsWith("/v1") ? `${base}/v1/` : `${base}/`;
-    const credential: RequestHeaders = {};
-    if (key && api === "openai") credential.authorization = `Bearer ${key}`;
-    if (key && api === "anthropic") credential["x-api-key"] = key;
-    this.#headers = { "content-type": "application/json", "accept-encoding": "identity", ...credential, ...headers };
+    const { api, targets } = settings;
+    this.prices = new PriceBook({ api, url: targets[0]?.url ?? "" }, prices);
+    this.#addresses = targets.map((target) => addressOf(api, target));
   }
 
   serves(model: string): boolean {
@@ -85,55 +92,48 @@ export class Provider {
     });
   }
 
-  async send({ path, query, headers, body }: ProviderRequest, signal: AbortSignal): Promise<ProviderResponse> {
-    const { origin, pathname, search } = this.#url;
-    const response = await this.dialler.dispatcher.request({
+  async send(target: Target, { path, query, headers, body }: ProviderRequest, signal: AbortSignal) {
+    const { origin, base, search, headers: own } = at(this.#addresses, target);
+    const request = {
       origin,
-      path: pathname + path + (search && query ? `${search}&${query.slice(1)}` : search || query),
+      path: base + path + (search && query ? `${search}&${query.slice(1)}` : search || query),
       method: body === undefined ? "GET" : "POST",
-      headers: { ...headers, ...this.#headers },
+      headers: { ...headers, ...own },
       body,
-      signal,
-    });
-    // Some upstreams compress although asked not to, and usage must be read either way.
-    const encoding = response.headers["content-encoding"] ?? "identity";
-    const decoder = encoding === "identity" ? undefined : encoding === "br" ? createBrotliDecompress() : createUnzip();
-    return {
-      status: response.statusCode,
-      headers: Object.fromEntries(Object.entries(response.headers).filter(([name]) => !NOT_FORWARDED.test(name))),
-      body: decoder ? pipeline(response.body, decoder, () => {}) : response.body,
     };
+    const response = await exchange(this.dialler, request, signal);
+    const forwarded = Object.entries(response.headers).filter(([name]) => !NOT_FORWARDED.test(name));
+    return { ...response, headers: Object.fromEntries(forwarded) };
   }
 
-  async readWhole({ status, headers, body }: ProviderResponse): Promise<WholeResponse> {
-    const chunks: Buffer[] = [];
-    let size = 0;
-    for await (const chunk of body) {
-      size += chunk.length;
-      if (size > MAX_REPLY_BYTES) throw this.fault(`sent a reply of over ${MAX_REPLY_BYTES} bytes. Ask for less`);
-      chunks.push(chunk);
-    }
+  async readWhole(response: HttpResponse): Promise<WholeResponse> {
+    const { status } = response;
+    const whole = await readWhole(response, MAX_REPLY_BYTES);
     // Passed on, a redirect would lead the client and its credential away from the gateway.
-    if (status >= 300 && status < 400) throw this.fault(`redirected the call (${status}). Correct its url`);
-    return { status, headers, body: Buffer.concat(chunks) };
+    if (status >= 300 && status < 400) throw new Unusable(`redirected the call (${status}). Correct its url`);
+    return whole;
   }
 
-  /** A request that costs nothing, such as counting tokens. */
+  /** A request that costs nothing, such as counting tokens. It tries each target until one answers. */
   async ask(request: ProviderRequest, signal: AbortSignal, timeoutMs?: number): Promise<WholeResponse> {
-    const watchdog = this.watchdog(signal, timeoutMs);
-    try {
-      return await this.readWhole(await this.send(request, watchdog.signal));
-    } catch (error) {
-      throw this.failure(error, watchdog.signal);
-    } finally {
-      watchdog.stop();
+    let answer: WholeResponse | Error = this.fault("has no target");
+    for (const target of this.pool.ranked) {
+      const watchdog = this.watchdog(signal, timeoutMs);
+      answer = await this.send(target, request, watchdog.signal)
+        .then((response) => this.readWhole(response))
+        .catch((error) => this.failure(error, watchdog.signal))
+        .finally(() => watchdog.stop());
+      if (signal.aborted || !(answer instanceof Error || faultOf(answer.status))) break;
     }
+    if (answer instanceof Error) throw answer;
+    return answer;
   }
 
   /** What to tell the caller about an error from `send` or from reading its body. */
   failure(error: unknown, signal: AbortSignal): Error {
     if (signal.aborted) return signal.reason;
     if (error instanceof Refusal) return error;
+    if (error instanceof Unusable) return this.fault(error.message);
     const notSent = notSentIn(error);
     if (notSent) return this.fault(`could not be reached (${notSent.message}). Check its url`);
     return this.fault(`broke off its reply (${causeOf(error)}). Try again`);

@@ -1,6 +1,7 @@
 import { asObjects, asText, type JsonObject, parseObject } from "../../core/json.ts";
 import { Refusal } from "../../core/refusal.ts";
-import type { Api, RequestHeaders } from "./dialect.ts";
+import type { RequestHeaders } from "../http.ts";
+import type { Api } from "./dialect.ts";
 import type { Provider } from "./provider.ts";
 
 /** The first provider whose API and models match serves the call. */

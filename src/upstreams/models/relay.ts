@@ -1,8 +1,9 @@
 import type { Readable } from "node:stream";
 import { createParser } from "eventsource-parser";
 import type { Watchdog } from "../../resilience/watchdog.ts";
-import { sseEvent } from "./dialect.ts";
-import { MAX_REPLY_BYTES, type ReplyHeaders } from "./provider.ts";
+import type { HttpResponse, ReplyHeaders } from "../http.ts";
+import { type Fate, sseEvent } from "./dialect.ts";
+import { MAX_REPLY_BYTES } from "./provider.ts";
 
 /** The client's end of a stream. */
 export interface Sink {
@@ -12,38 +13,58 @@ export interface Sink {
   drained(signal: AbortSignal): Promise<unknown>;
 }
 
+/** A provider that keeps the line alive for longer is taken to be working on its answer. */
+const MAX_HELD_EVENTS = 16;
+
 /** Forwards server-sent events as they arrive. Only whole events go out, so an error can follow any of them. */
 export class Relay {
+  /** Whether anything has gone out. From then on no other attempt can take this one's place. */
+  open = false;
   /** True while the client is behind, when the provider may be far ahead of what has been seen. */
   stalled = false;
 
   constructor(
+    private readonly response: HttpResponse,
     private readonly sink: Sink,
-    private readonly read: (data: string) => "pass" | "hide" | "last",
+    private readonly read: (data: string) => Fate,
+    private readonly onAnswer: () => void,
   ) {}
 
-  /** Resolves to the final event, held back until the call is settled; or undefined if none came. */
-  async run(body: Readable, watchdog: Watchdog): Promise<string | undefined> {
+  /**
+   * Resolves to what has not gone out, ending in the final event, which waits until the call is settled; or to
+   * undefined if none came. With `holdBack`, nothing goes out before the first event of the answer itself.
+   */
+  async run(watchdog: Watchdog, holdBack: boolean): Promise<string | undefined> {
+    const { body } = this.response;
     let ready = "";
+    let events = 0;
+    let answering = false;
     let last: string | undefined;
     const decoder = new TextDecoder();
     const parser = createParser({
       maxBufferSize: MAX_REPLY_BYTES,
       onComment(comment) {
         ready += `: ${comment}\n\n`;
+        events++;
       },
       onEvent: ({ data, event }) => {
         const fate = last === undefined ? this.read(data) : "hide";
-        if (fate === "pass") ready += sseEvent(data, event);
         if (fate === "last") last = sseEvent(data, event);
+        else if (fate !== "hide") ready += sseEvent(data, event);
+        if (fate === "pass" && !answering) this.onAnswer();
+        answering ||= fate === "pass";
+        events++;
       },
     });
 
     try {
+      if (!holdBack) this.#open();
       for await (const chunk of body.iterator({ destroyOnReturn: false })) {
         watchdog.feed();
         parser.feed(decoder.decode(chunk, { stream: true }));
+        if (!this.open && (answering || events > MAX_HELD_EVENTS)) this.#open();
         if (last !== undefined) return ready + last;
+        if (!this.open) continue;
         this.stalled = ready !== "" && !this.sink.write(ready);
         ready = "";
         if (this.stalled) await this.sink.drained(watchdog.signal);
@@ -51,10 +72,15 @@ export class Relay {
       }
       // Some servers end their final event with one line break, not two.
       parser.feed("\n\n");
-      return last;
+      return last && ready + last;
     } finally {
       release(body);
     }
+  }
+
+  #open(): void {
+    this.open = true;
+    this.sink.open(this.response.status, this.response.headers);
   }
 }
 

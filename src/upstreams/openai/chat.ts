@@ -1,5 +1,13 @@
 import { asCount, asObject, asObjects, asText, isCount, type JsonObject, parseObject } from "../../core/json.ts";
-import { countField, type Dialect, type Hidden, type Reading, sseEvent, tokensIn } from "../models/dialect.ts";
+import {
+  countField,
+  type Dialect,
+  type Hidden,
+  nameOfError,
+  type Reading,
+  sseEvent,
+  tokensIn,
+} from "../models/dialect.ts";
 import { contentParts, Media } from "../models/media.ts";
 import { asksToReason, INPUT_KINDS, OVERHEAD, openAiError, tierAsked, tierServed, usageOf } from "./common.ts";
 import { imageTokens } from "./images.ts";
@@ -85,10 +93,13 @@ export const chat: Dialect = {
       }
       const chunk = parseObject(data);
       reading.failed = Boolean(chunk.error);
-      if (reading.failed) return "last";
+      if (reading.failed) {
+        reading.errorName = nameOfError(chunk.error);
+        return "last";
+      }
       const choices = asObjects(chunk.choices);
       for (const choice of choices) readChoice(choice, asObject(choice.delta), reading);
-      if (!chunk.usage) return "pass";
+      if (!chunk.usage) return choices.every(saysNothing) ? "preamble" : "pass";
       readUsage(chunk, reading);
       reading.final = choices.length === 0;
       return reading.final && !wantsUsage(body) ? "hide" : "pass";
@@ -96,6 +107,9 @@ export const chat: Dialect = {
     errorEvent: (failure) => sseEvent(JSON.stringify(openAiError(failure))),
   },
 };
+
+const saysNothing = (choice: JsonObject): boolean =>
+  !choice.finish_reason && Object.entries(asObject(choice.delta)).every(([field, value]) => field === "role" || !value);
 
 function readChoice(choice: JsonObject, message: JsonObject, reading: Reading): void {
   reading.begun = true;

@@ -1,6 +1,14 @@
 import { inputTokens, outputTokens } from "../../budget/price.ts";
 import { asObject, asObjects, asText, isCount, type JsonObject, parseObject } from "../../core/json.ts";
-import { countField, type Dialect, type Hidden, type Reading, sseEvent, tokensIn } from "../models/dialect.ts";
+import {
+  countField,
+  type Dialect,
+  type Hidden,
+  nameOfError,
+  type Reading,
+  sseEvent,
+  tokensIn,
+} from "../models/dialect.ts";
 import { contentParts, Media } from "../models/media.ts";
 import { asksToReason, INPUT_KINDS, OVERHEAD, openAiError, tierAsked, tierServed, usageOf } from "./common.ts";
 import { imageTokens } from "./images.ts";
@@ -12,12 +20,15 @@ const DESCRIBED_TOOL_TOKENS = 2000;
 const SEARCH_TOOL = /^(web_search|file_search)/;
 const CLIENT_CALL = /^(function|custom_tool|computer|local_shell|shell|apply_patch)_call$/;
 const FEE_CALL = /^(code_interpreter|image_generation)_call$/;
+const PREAMBLE = /^(response\.(created|queued|in_progress)|keepalive)$/;
 const FINAL_EVENT = /^response\.(completed|incomplete|failed)$/;
 
 function runsAtOpenAi(tool: JsonObject): boolean {
   if (tool.type === "shell") return asText(asObject(tool.environment).type).startsWith("container");
   return !/^(function|custom|namespace)$/.test(asText(tool.type)) && !DESCRIBED_TOOLS.test(asText(tool.type));
 }
+
+const hasEffects = (tool: JsonObject): boolean => runsAtOpenAi(tool) && !SEARCH_TOOL.test(asText(tool.type));
 
 function hiddenCost(body: JsonObject, tools: JsonObject[]): Hidden | undefined {
   if (body.prompt) return { what: "a stored prompt", rounds: Infinity };
@@ -72,6 +83,7 @@ export const responses: Dialect = {
         .filter(Boolean),
       stored: body.store !== false,
       hidden,
+      acts: Boolean(body.conversation || body.background || body.prompt) || tools.some(hasEffects),
       tier: tierAsked(body),
     };
   },
@@ -91,7 +103,9 @@ export const responses: Dialect = {
       if (type === "response.output_item.added") readItem(asObject(event.item), event.output_index, reading);
       if (FINAL_EVENT.test(type)) readResponse(asObject(event.response), reading);
       reading.failed = type === "error" || type === "response.failed" || Boolean(event.error);
-      return reading.failed || reading.final ? "last" : "pass";
+      if (reading.failed) reading.errorName = nameOfError(event.error ?? asObject(event.response).error ?? event);
+      if (reading.failed || reading.final) return "last";
+      return PREAMBLE.test(type) ? "preamble" : "pass";
     },
     errorEvent(failure) {
       // Both forms: the SDK's types describe the flat one, but only the nested one makes it throw.

@@ -1,0 +1,104 @@
+import type { Complain } from "./document.ts";
+import type { ConfigFile } from "./schema.ts";
+import { suggest } from "./sections.ts";
+import { HAND_WRITTEN, type ProviderEntry, type ServerEntry } from "./upstream-schema.ts";
+
+export type ServerKind = "stdio" | "mcp" | "rest";
+
+export function kindOf({ command, mcp, url, openapi, targets, tools }: ServerEntry): ServerKind | undefined {
+  if (command) return "stdio";
+  if (mcp || targets.some((target) => target.mcp)) return "mcp";
+  if (openapi || Object.values(tools).some(({ path }) => path)) return "rest";
+  return targets.length > 0 && !url ? "mcp" : undefined;
+}
+
+const IGNORED: Record<ServerKind, (keyof ServerEntry)[]> = {
+  stdio: ["mcp", "url", "openapi", "targets", "headers", "query", "basicAuth"],
+  mcp: ["args", "env", "url", "openapi"],
+  rest: ["args", "env"],
+};
+
+const WITH = { stdio: "command", mcp: "an MCP server's URL", rest: "a REST API" };
+
+const isSet = (value: unknown) => value !== undefined && Object.keys(value as object).length > 0;
+
+/** Checks what no single setting shows. */
+export function crossCheck(file: ConfigFile, complain: Complain): void {
+  const under =
+    (...prefix: string[]): Complain =>
+    (path, message) =>
+      complain([...prefix, ...path], message);
+  checkSecrets(file, complain);
+  for (const [name, provider] of Object.entries(file.providers)) {
+    if (!provider.url && provider.targets.length === 0)
+      complain(["providers", name, "url"], "is missing. Give the base URL");
+    checkTargets(provider, provider.url, under("providers", name));
+  }
+  for (const [name, server] of Object.entries(file.servers)) checkServer(server, under("servers", name));
+  checkNames(file, complain);
+}
+
+function checkSecrets({ adminKey, keys }: ConfigFile, complain: Complain): void {
+  const owners = new Map(adminKey ? [[adminKey, "adminKey"]] : []);
+  for (const [name, { secret }] of Object.entries(keys)) {
+    const other = owners.get(secret);
+    if (other) complain(["keys", name, "secret"], `is the same as ${other}. Give each key its own`);
+    owners.set(secret, `keys.${name}.secret`);
+  }
+}
+
+function checkTargets({ targets }: ProviderEntry | ServerEntry, single: string | undefined, complain: Complain): void {
+  if (targets.length === 0) return;
+  const urls = targets.map((target) => target.url ?? ("mcp" in target ? target.mcp : undefined));
+  for (const [index, url] of urls.entries()) if (!url) complain(["targets", index, "url"], "is missing. Give a URL");
+  if (single && !urls.includes(single))
+    complain(["targets"], "leaves out the URL given beside it. List that as a target");
+  if (targets.every(({ weight }) => weight === 0)) complain(["targets"], "all have weight 0. Give one a weight");
+}
+
+function checkServer(server: ServerEntry, complain: Complain): void {
+  const kind = kindOf(server);
+  if (!kind) {
+    complain([], "needs either command (MCP on stdio), mcp (its URL), openapi, or a url and tools with a path");
+    return;
+  }
+  for (const field of IGNORED[kind]) {
+    if (isSet(server[field])) complain([field], `has no effect with ${WITH[kind]}. Remove it`);
+  }
+  for (const field of ["include", "exclude"] as const) {
+    if (isSet(server[field]) && !server.openapi) complain([field], "has no effect without openapi. Remove it");
+  }
+  checkTargets(server, server.mcp ?? server.url, complain);
+  if (kind === "rest" && !server.openapi && !server.url && server.targets.length === 0) {
+    complain(["url"], "is missing. Give the API's base URL");
+  }
+  for (const [name, tool] of Object.entries(server.tools)) {
+    const field = Object.keys(tool).find((key) => HAND_WRITTEN.includes(key));
+    if (field && kind !== "rest") complain(["tools", name, field], `has no effect with ${WITH[kind]}. Remove it`);
+    else if (kind === "rest" && !tool.path && (field || !server.openapi)) {
+      complain(["tools", name, "path"], "is missing. Give one such as /contacts/{id}");
+    }
+  }
+}
+
+/** A misspelt name would leave a tool without its policy, or shut a key out, in silence. */
+function checkNames({ keys, policies, bundles, servers }: ConfigFile, complain: Complain): void {
+  const holders = [
+    ...Object.entries(policies).map(([name, policy]) => ({ path: ["policies", name], ...policy })),
+    ...Object.entries(servers).flatMap(([name, server]) => [
+      { ...server, path: ["servers", name] },
+      ...Object.entries(server.tools).map(([tool, own]) => ({ ...own, path: ["servers", name, "tools", tool] })),
+    ]),
+  ];
+  for (const { path, allowedKeys = [] } of holders) {
+    for (const [index, key] of allowedKeys.entries()) {
+      // Not quoted: it may be the key's secret, written in place of its name.
+      if (Object.hasOwn(keys, key)) continue;
+      complain([...path, "allowedKeys", index], `is not a name under keys. ${suggest(key, Object.keys(keys))}`);
+    }
+  }
+  for (const [name, { policy }] of Object.entries(bundles)) {
+    if (policy === undefined || Object.hasOwn(policies, policy)) continue;
+    complain(["bundles", name, "policy"], `is not a name under policies. ${suggest(policy, Object.keys(policies))}`);
+  }
+}

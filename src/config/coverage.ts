@@ -1,0 +1,43 @@
+import { matchesGlob } from "../core/glob.ts";
+import type { ServerSettings } from "../upstreams/tools/server.ts";
+import { resolveSettings, SEPARATOR } from "../upstreams/tools/settings.ts";
+import type { Config } from "./config.ts";
+import type { Complain } from "./document.ts";
+import { suggest } from "./sections.ts";
+
+/** A server's tools, unless only the running server can say. */
+const toolsOf = ({ source }: ServerSettings): string[] | undefined =>
+  "catalog" in source && !source.pending ? source.catalog.operations.map(({ tool }) => tool.name) : undefined;
+
+/** Checks that settings and bundles name real tools, and that no two policies disagree about one. */
+export function checkCoverage({ servers, bundles }: Config, complain: Complain): void {
+  const patterns = [...bundles.values()].flatMap(({ tools }) => tools);
+  for (const server of servers) {
+    const known = toolsOf(server);
+    for (const tool of server.tools.keys()) {
+      if (!known || known.includes(tool)) continue;
+      complain(["servers", server.name, "tools", tool], `is not one of the server's tools. ${suggest(tool, known)}`);
+    }
+    // Where the tools are unknown, a pattern stands for those that it will match.
+    const prefix = server.name + SEPARATOR;
+    const likely = patterns.flatMap((pattern) => (pattern.startsWith(prefix) ? [pattern.slice(prefix.length)] : []));
+    for (const tool of known ?? ["*", ...likely, ...server.tools.keys()]) {
+      const { conflict } = resolveSettings(server, tool, bundles.values());
+      if (!conflict) continue;
+      complain(["bundles"], `overlap, and ${conflict}. Set it on the tool, or make them agree`);
+      break;
+    }
+  }
+
+  const names = servers.flatMap((server) => toolsOf(server)?.map((tool) => server.name + SEPARATOR + tool) ?? []);
+  const open = servers.filter((server) => !toolsOf(server)).map(({ name }) => name);
+  for (const [bundle, { tools }] of bundles) {
+    for (const [index, pattern] of tools.entries()) {
+      const [stem = ""] = pattern.split("*");
+      const mayMatch = (prefix: string) => stem.startsWith(prefix) || (stem !== pattern && prefix.startsWith(stem));
+      if (names.some((name) => matchesGlob(pattern, name)) || open.some((name) => mayMatch(name + SEPARATOR))) continue;
+      const choices = [...names, ...open.map((name) => `${name}${SEPARATOR}*`)];
+      complain(["bundles", bundle, "tools", index], `matches no <server>__<tool>. ${suggest(pattern, choices)}`);
+    }
+  }
+}

@@ -1,0 +1,93 @@
+import { resolve } from "node:path";
+import { pathToFileURL } from "node:url";
+import type { Dialler } from "../upstreams/dialler.ts";
+import type { RestSource } from "../upstreams/rest/backend.ts";
+import { operationByHand } from "../upstreams/rest/by-hand.ts";
+import { catalogOf } from "../upstreams/rest/openapi/catalog.ts";
+import { Documents } from "../upstreams/rest/openapi/documents.ts";
+import { DocumentError } from "../upstreams/rest/openapi/files.ts";
+import { MAX_SERVER_NAME_LENGTH } from "../upstreams/rest/openapi/names.ts";
+import { type Catalog, MAX_NAME_LENGTH, type RestOperation } from "../upstreams/rest/operation.ts";
+import { Validator } from "../upstreams/rest/validator.ts";
+import { SEPARATOR } from "../upstreams/tools/settings.ts";
+import type { Complain } from "./document.ts";
+import { httpUrl } from "./scalars.ts";
+import type { ServerEntry } from "./upstream-schema.ts";
+import { targetsOf } from "./upstreams.ts";
+
+export interface Surroundings {
+  folder: string;
+  dialler: Dialler;
+  /** For paths within the server's entry. */
+  complain: Complain;
+}
+
+/** A REST server's tools: those written by hand, and those of its document. */
+export async function restSource(name: string, entry: ServerEntry, around: Surroundings): Promise<RestSource> {
+  const { folder, dialler, complain } = around;
+  const { openapi, include, exclude } = entry;
+  const addresses = targetsOf(entry);
+  const maxNameLength = MAX_NAME_LENGTH - name.length - SEPARATOR.length;
+  const written = handWritten(entry, maxNameLength, complain);
+  const source: RestSource = { addresses, catalog: { operations: written, skipped: [] } };
+  if (!openapi) return source;
+  const isUrl = /^[a-z][a-z\d+.-]+:\/\//i.test(openapi);
+  const url = isUrl ? httpUrl.safeParse(openapi).data : pathToFileURL(resolve(folder, openapi)).href;
+  if (!url) complain(["openapi"], "must be a file's path, or an http or https URL with no user name or password");
+  if (name.length > MAX_SERVER_NAME_LENGTH)
+    complain([], `needs a name of at most ${MAX_SERVER_NAME_LENGTH} characters`);
+  if (!url || name.length > MAX_SERVER_NAME_LENGTH) return source;
+
+  const load = async (through: Dialler) => {
+    const documents = await Documents.load(new URL(url.replace(/#.*/, "")), {
+      dialler: through,
+      addresses,
+      folders: [folder],
+    });
+    const catalog = catalogOf(documents, { include, exclude, addresses, maxNameLength });
+    const kept = catalog.operations.filter(({ tool }) => !written.some((own) => own.tool.name === tool.name));
+    return { ...catalog, operations: [...kept, ...written] };
+  };
+  try {
+    const catalog = await load(dialler);
+    for (const field of ["include", "exclude"] as const) {
+      for (const [index, pattern] of entry[field].entries()) {
+        if (!catalog.unmatched.includes(pattern)) continue;
+        complain([field, index], "matches no operation. Write a tool's name, an operationId, GET /path or tag:NAME");
+      }
+    }
+    return { catalog, addresses: addresses[0]?.url ? addresses : await documented(catalog, source, around) };
+  } catch (error) {
+    if (!(error instanceof DocumentError)) throw error;
+    // Without a URL of its own, nothing would say where the API is.
+    if (error.kind === "passing" && addresses[0]?.url) return { ...source, pending: { problem: error.message, load } };
+    complain(["openapi"], error.message);
+    return source;
+  }
+}
+
+async function documented({ url = "" }: Catalog, { addresses }: RestSource, { dialler, complain }: Surroundings) {
+  const objection = url && (await dialler.objectionTo(url));
+  if (!url) complain(["url"], "is missing, and the document gives no whole URL. Give the API's base URL");
+  if (objection) complain(["openapi"], `gives a server that cannot be used: ${objection}`);
+  return addresses.map((address) => ({ ...address, url }));
+}
+
+function handWritten({ tools }: ServerEntry, maxNameLength: number, complain: Complain): RestOperation[] {
+  let validator: Validator | undefined;
+  return Object.entries(tools).flatMap(([name, { path, method = "GET", ...rest }]) => {
+    if (!path) return [];
+    if (!/^[\w.-]+$/.test(name) || name.length > maxNameLength) {
+      complain(["tools", name], `needs a name of at most ${maxNameLength} letters, digits, _, . and -`);
+    }
+    const operation = operationByHand(name, { ...rest, path, method });
+    try {
+      validator ??= new Validator();
+      validator.compile(operation.tool.inputSchema);
+    } catch (error) {
+      const cause = (error as Error).message.replace(/^schema is invalid: data\/?|,.*/g, "");
+      complain(["tools", name, "inputSchema"], `is not a valid JSON Schema: ${cause}`);
+    }
+    return [operation];
+  });
+}

@@ -1,0 +1,80 @@
+import { DEFAULT_BREAKER } from "../resilience/breaker.ts";
+import { DEFAULT_RETRY } from "../resilience/retry.ts";
+import type { ProviderSettings } from "../upstreams/models/provider.ts";
+import type { RestSource } from "../upstreams/rest/backend.ts";
+import type { RestAddress } from "../upstreams/rest/request.ts";
+import type { ServerSettings } from "../upstreams/tools/server.ts";
+import type { Layer } from "../upstreams/tools/settings.ts";
+import { type ProviderEntry, type ServerEntry, TOOL_SETTINGS } from "./upstream-schema.ts";
+
+const ONLY_TARGET = { weight: 1, priority: 0, headers: {} };
+
+/** Some services put a secret in the path, so only the origin is safe to show. */
+export const labelOf = (url: string): string => URL.parse(url)?.origin ?? "";
+
+const lowerCased = (headers: Record<string, string>) =>
+  Object.fromEntries(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]));
+
+export function providerSettings(name: string, entry: ProviderEntry, cooldownMs: number): ProviderSettings {
+  const { url = "", key, headers, targets, targetCooldownMs = cooldownMs, breaker, retry, ...rest } = entry;
+  return {
+    ...rest,
+    name,
+    targetCooldownMs,
+    // With nowhere else to go, an open breaker would stop every task over a few bad minutes.
+    breaker: { ...DEFAULT_BREAKER, enabled: targets.length > 1, ...breaker },
+    retry: { ...DEFAULT_RETRY, ...retry },
+    targets: (targets.length > 0 ? targets : [{ ...ONLY_TARGET, url }]).map((target) => ({
+      key,
+      ...target,
+      label: labelOf(target.url),
+      headers: lowerCased({ ...headers, ...target.headers }),
+    })),
+  };
+}
+
+/** A server's targets, each with all the credentials that go to it. The URL is empty if none is stated. */
+export function targetsOf(entry: ServerEntry): (RestAddress & { weight: number; priority: number })[] {
+  const { url, mcp, targets, basicAuth } = entry;
+  const basic = basicAuth && `Basic ${Buffer.from(`${basicAuth.user}:${basicAuth.password}`).toString("base64")}`;
+  return (targets.length > 0 ? targets : [{ ...ONLY_TARGET, url, mcp, query: {} }]).map((target) => ({
+    url: target.url ?? target.mcp ?? "",
+    weight: target.weight,
+    priority: target.priority,
+    headers: lowerCased({ ...(basic && { authorization: basic }), ...entry.headers, ...target.headers }),
+    query: { ...entry.query, ...target.query },
+  }));
+}
+
+export const layerOf = (source: string, entry: object): Layer => ({
+  source,
+  settings: Object.fromEntries(Object.entries(entry).filter(([name]) => TOOL_SETTINGS.includes(name))),
+});
+
+export function serverSettings(
+  name: string,
+  entry: ServerEntry,
+  { folder, cooldownMs, rest }: { folder: string; cooldownMs: number; rest: RestSource | undefined },
+): ServerSettings {
+  const { command, args, env, retryBudget, targetCooldownMs = cooldownMs } = entry;
+  const targets = targetsOf(entry);
+  const endpoints = targets.map(({ url, headers, query }) => {
+    if (command) return { command, args, env, cwd: folder };
+    const search = String(new URLSearchParams(query));
+    return { url: search ? `${url}${url.includes("?") ? "&" : "?"}${search}` : url, headers };
+  });
+  const path = `servers.${name}`;
+  return {
+    name,
+    retryBudget,
+    targetCooldownMs,
+    targets: targets.map(({ url, weight, priority }, index) => ({
+      weight,
+      priority,
+      label: command ? "stdio" : labelOf(rest?.addresses[index]?.url ?? url),
+    })),
+    source: rest ?? { endpoints },
+    own: layerOf(path, entry),
+    tools: new Map(Object.entries(entry.tools).map(([tool, own]) => [tool, layerOf(`${path}.tools.${tool}`, own)])),
+  };
+}

@@ -1,0 +1,47 @@
+import { randomUUID } from "node:crypto";
+import { endOfString } from "./json-text.ts";
+
+/** Unguessable, so that no text from outside can pass for a number. */
+const MARK = randomUUID();
+
+const MARKED = new RegExp(`"${MARK}([-+.\\deE]+)"`, "g");
+
+/** A number that a double would round, such as a 64-bit id. */
+export class ExactNumber {
+  constructor(private readonly digits: string) {}
+
+  toString(): string {
+    return this.digits;
+  }
+
+  /** Libraries write it as a marked string, which `unmarkNumbers` turns back into digits. */
+  toJSON(): string {
+    return MARK + this.digits;
+  }
+}
+
+export const unmarkNumbers = (json: string): string => json.replace(MARKED, "$1");
+
+export const writeExact = (value: unknown): string => unmarkNumbers(JSON.stringify(value));
+
+/** A double holds any number of fewer digits. */
+export const hasLongNumber = (json: string): boolean => /\d{16}/.test(json);
+
+/** `JSON.parse` for valid JSON, but with an `ExactNumber` for each number that it would round. */
+export function parseExact(json: string): unknown {
+  const token = /"|-?\d[-+.\deE]*/g;
+  let marked = "";
+  let copied = 0;
+  for (let found = token.exec(json); found; found = token.exec(json)) {
+    const [text] = found;
+    if (text === '"') token.lastIndex = endOfString(json, found.index) + 1;
+    else if (hasLongNumber(text) && (/^-?\d+$/.test(text) ? !Number.isSafeInteger(+text) : String(+text) !== text)) {
+      marked += `${json.slice(copied, found.index)}"${MARK}${text}"`;
+      copied = token.lastIndex;
+    }
+  }
+  if (copied === 0) return JSON.parse(json);
+  return JSON.parse(marked + json.slice(copied), (_key, value) =>
+    typeof value === "string" && value.startsWith(MARK) ? new ExactNumber(value.slice(MARK.length)) : value,
+  );
+}

@@ -1,0 +1,32 @@
+import type { Instant } from "../core/time.ts";
+
+/** An upstream's own failure. A caller's mistake, a cancel and a deadline are none. */
+export interface Fault {
+  /** `busy` asks for patience, and says nothing against the upstream's health. */
+  kind: "down" | "busy";
+  /** Whether the upstream may have acted, or part of its reply has already reached the caller. */
+  effect: "none" | "possible" | "delivered";
+  retryAfterMs?: number;
+}
+
+export const UNREACHED: Fault = { kind: "down", effect: "none" };
+
+export const BROKE_OFF: Fault = { kind: "down", effect: "possible" };
+
+type Headers = Record<string, string | string[] | undefined>;
+
+/** What an HTTP reply says about the upstream. */
+export function faultOf(status: number, headers: Headers = {}, now: Instant = Date.now()): Fault | undefined {
+  if (status < 500 && status !== 408 && status !== 429) return undefined;
+  return {
+    kind: status >= 500 ? "down" : "busy",
+    effect: status === 429 ? "none" : "possible",
+    retryAfterMs: retryAfter(headers, now),
+  };
+}
+
+/** `Retry-After` is seconds or a date. OpenAI also sends the more exact `retry-after-ms`. */
+function retryAfter({ "retry-after": text, "retry-after-ms": exact }: Headers, now: Instant): number | undefined {
+  const ms = [Number(exact), Number(text) * 1000, Date.parse(String(text)) - now].find((ms) => !Number.isNaN(ms));
+  return ms && Math.max(0, ms);
+}

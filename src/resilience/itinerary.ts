@@ -1,0 +1,86 @@
+import type { Instant } from "../core/time.ts";
+import type { BreakerSettings, Permit } from "./breaker.ts";
+import type { Fault } from "./fault.ts";
+import { choose, type Pool, type Target } from "./pool.ts";
+import { backoffMs, mayRepeat, type RetrySettings } from "./retry.ts";
+
+/** Where a call can go, and how hard it may try. */
+export interface Route {
+  pool: Pool;
+  /** The tool or model, which has a breaker of its own on each target. */
+  subject: string;
+  breaker: BreakerSettings;
+  retry: RetrySettings;
+  idempotent: boolean;
+}
+
+const UNGUARDED: Permit = { answered() {}, report() {} };
+
+/** One call's way through a pool: where it has been, and whether it may go on. */
+export class Itinerary {
+  /** When each target that failed this call will hear it again. */
+  readonly #tried = new Map<Target, Instant>();
+  readonly #targets: Target[];
+  #attemptsLeft: number;
+  #repeats = 0;
+  /** The time that the latest pause was to reach. Timers and clocks can disagree by a millisecond. */
+  #pausedUntil: Instant = -Infinity;
+
+  constructor(private readonly route: Route) {
+    const { pool, retry } = route;
+    this.#targets = pool.targets.filter((target) => target.weight > 0);
+    this.#attemptsLeft = retry.maxAttempts ?? this.#targets.length;
+    pool.retryBudget.earn(pool.settings.retryBudget);
+  }
+
+  get onLastAttempt(): boolean {
+    return this.#attemptsLeft <= 1;
+  }
+
+  /** Until the first of its breakers takes a probe. */
+  get blockedMs(): number {
+    return Math.min(...this.#targets.map(({ health }) => health.breaker(this.route.subject).waitMs));
+  }
+
+  /** A target whose breaker admits the call, and one that it has not tried if there is any. Takes no probe. */
+  pick(): Target | undefined {
+    const admitting = this.#admitting();
+    const fresh = admitting.filter((target) => !this.#tried.has(target));
+    if (fresh.length > 0 || this.#repeats === 0) return choose(fresh);
+    return choose(admitting.filter((target) => Number(this.#tried.get(target)) <= this.#pausedUntil));
+  }
+
+  permit({ health }: Target): Permit | undefined {
+    const { subject, breaker } = this.route;
+    return breaker.enabled ? health.breaker(subject).acquire(breaker) : UNGUARDED;
+  }
+
+  record(target: Target, fault: Fault | undefined): void {
+    const { pool } = this.route;
+    target.health.record(fault, pool.settings.targetCooldownMs);
+    this.#tried.set(target, pool.now() + (fault?.retryAfterMs ?? 0));
+    this.#attemptsLeft--;
+  }
+
+  /** How long to pause before the next attempt, or undefined if there is to be none. */
+  pauseAfter(fault: Fault, timeLeftMs: number): number | undefined {
+    const { pool, retry, idempotent } = this.route;
+    const admitting = this.#admitting();
+    if (this.#attemptsLeft <= 0 || admitting.length === 0 || !mayRepeat(fault, idempotent)) return undefined;
+    // Failing over adds nothing to the load of the target that failed, so it is neither delayed nor rationed.
+    if (admitting.some((target) => !this.#tried.has(target))) return 0;
+    const now = pool.now();
+    const soonest = Math.min(...admitting.map((target) => Number(this.#tried.get(target))));
+    if (soonest - now > retry.maxDelayMs) return undefined;
+    const until = Math.max(soonest, now + backoffMs(retry, this.#repeats));
+    if (until - now >= timeLeftMs || !pool.retryBudget.spend(pool.settings.retryBudget)) return undefined;
+    this.#repeats++;
+    this.#pausedUntil = until;
+    return Math.ceil(until - now);
+  }
+
+  #admitting(): Target[] {
+    const { subject, breaker } = this.route;
+    return this.#targets.filter(({ health }) => !breaker.enabled || health.breaker(subject).admits);
+  }
+}

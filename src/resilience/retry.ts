@@ -1,0 +1,44 @@
+import type { Fault } from "./fault.ts";
+
+export interface RetrySettings {
+  /** One for each target unless set. */
+  maxAttempts?: number;
+  baseDelayMs: number;
+  /** An upstream that asks for a longer wait is not tried again. */
+  maxDelayMs: number;
+}
+
+export const DEFAULT_RETRY: RetrySettings = { baseDelayMs: 200, maxDelayMs: 30_000 };
+
+export const mayRepeat = ({ effect }: Fault, idempotent: boolean): boolean =>
+  effect === "none" || (effect === "possible" && idempotent);
+
+/** Doubles with each repeat. The upper half is random, so that calls that failed together do not return together. */
+export function backoffMs({ baseDelayMs, maxDelayMs }: RetrySettings, repeats: number, random = Math.random()): number {
+  return (Math.min(maxDelayMs, baseDelayMs * 2 ** repeats) * (1 + random)) / 2;
+}
+
+export interface RetryBudgetSettings {
+  /** Retries earned by a hundred calls. */
+  percent: number;
+  /** The most that can be saved up. */
+  burst: number;
+}
+
+export const DEFAULT_RETRY_BUDGET: RetryBudgetSettings = { percent: 20, burst: 20 };
+
+/** Keeps retries a small share of an upstream's traffic, so that they cannot turn its trouble into an outage. */
+export class RetryBudget {
+  /** In hundredths of a retry. */
+  #owed = 0;
+
+  earn({ percent }: RetryBudgetSettings): void {
+    this.#owed = Math.max(0, this.#owed - percent);
+  }
+
+  spend({ burst }: RetryBudgetSettings): boolean {
+    if (this.#owed + 100 > burst * 100) return false;
+    this.#owed += 100;
+    return true;
+  }
+}

@@ -1,0 +1,60 @@
+import { LRUCache } from "lru-cache";
+import type { Clock, Instant } from "../core/time.ts";
+import type { Log } from "../telemetry/log.ts";
+import { Breaker } from "./breaker.ts";
+import type { Fault } from "./fault.ts";
+
+/** Callers choose the names of models, so the number of breakers needs a bound. */
+const MAX_BREAKERS = 10_000;
+
+export interface Watch {
+  now: Clock;
+  log: Log;
+}
+
+/** What this gateway has seen of one target. It outlasts reloads. */
+export class TargetHealth {
+  /** By tool or model. */
+  readonly breakers = new LRUCache<string, Breaker>({ maxSize: MAX_BREAKERS, sizeCalculation: () => 1 });
+  attempts = 0;
+  failures = 0;
+  /** How far it is behind its share of the traffic. */
+  credit = 0;
+  #coolsUntil: Instant = -Infinity;
+
+  constructor(
+    /** Safe to show: it has no credential. */
+    readonly label: string,
+    private readonly watch: Watch,
+  ) {}
+
+  get cooldownMs(): number {
+    return Math.max(0, this.#coolsUntil - this.watch.now());
+  }
+
+  breaker(subject: string): Breaker {
+    const breaker =
+      this.breakers.get(subject) ??
+      new Breaker(this.watch.now, (state) =>
+        state === "open"
+          ? this.watch.log.warn({ subject, target: this.label }, "breaker opened")
+          : this.watch.log.info({ subject, target: this.label }, "breaker closed"),
+      );
+    this.breakers.set(subject, breaker);
+    return breaker;
+  }
+
+  record(fault: Fault | undefined, cooldownMs: number): void {
+    this.attempts++;
+    if (!fault) return;
+    this.failures++;
+    const asked = fault.kind === "busy" ? fault.retryAfterMs : undefined;
+    this.#coolsUntil = Math.max(this.#coolsUntil, this.watch.now() + Math.min(asked ?? cooldownMs, cooldownMs));
+  }
+
+  /** Closes the breakers of one tool or model; or all of them, and ends the cooldown. */
+  reset(subject?: string): void {
+    for (const [name, breaker] of this.breakers) if (subject === undefined || name === subject) breaker.reset();
+    if (subject === undefined) this.#coolsUntil = -Infinity;
+  }
+}

@@ -1,0 +1,61 @@
+import type { FastifyInstance, FastifyRequest } from "fastify";
+import { Refusal } from "../../core/refusal.ts";
+import type { Pool } from "../../resilience/pool.ts";
+import { SEPARATOR } from "../../upstreams/tools/settings.ts";
+import { authenticateAdmin } from "../authenticate.ts";
+import { readBody } from "../exchange.ts";
+import { fields, label, read } from "../fields.ts";
+import type { Services } from "../services.ts";
+import { providerRecord, serverRecord } from "../upstream-records.ts";
+
+type Named = FastifyRequest<{ Params: { name: string } }>;
+
+interface Section<Upstream> {
+  all(): ReadonlyMap<string, Upstream>;
+  record(name: string, upstream: Upstream): object;
+  /** Whose breakers a reset's body names; undefined for all. */
+  subject(name: string, body: unknown): string | undefined;
+}
+
+export function adminRoutes(app: FastifyInstance, services: Services): void {
+  const guarded = { onRequest: async (request: FastifyRequest) => authenticateAdmin(services, request.headers) };
+
+  function routes<Upstream extends { pool: Pool }>(section: string, { all, record, subject }: Section<Upstream>) {
+    const find = ({ params }: Named) => {
+      const upstream = all().get(params.name);
+      if (upstream) return upstream;
+      throw new Refusal("not_found", `There is nothing of that name under ${section}.`);
+    };
+    const path = `/admin/api/${section}`;
+    app.get(path, guarded, async () => ({ [section]: [...all()].map(([name, upstream]) => record(name, upstream)) }));
+    app.get<{ Params: { name: string } }>(`${path}/:name`, guarded, async (request) =>
+      record(request.params.name, find(request)),
+    );
+    app.post<{ Params: { name: string } }>(`${path}/:name/breakers/reset`, guarded, async (request) => {
+      const { name } = request.params;
+      const upstream = find(request);
+      const only = subject(name, (await readBody(request.raw, services.config().limits.size)).fields);
+      for (const { health } of upstream.pool.targets) health.reset(only);
+      return record(name, upstream);
+    });
+  }
+
+  routes("servers", {
+    all: () => services.toolbox.servers,
+    record: serverRecord,
+    subject(name, body) {
+      const { tool } = read(fields({ tool: label.optional() }), body);
+      if (tool === undefined) return undefined;
+      const tools = services.toolbox.servers.get(name)?.tools ?? [];
+      const found = tools.find((own) => own.name === tool || own.name === name + SEPARATOR + tool);
+      if (found) return found.name;
+      throw new Refusal("not_found", `Server ${name} has no such tool. Leave tool out to reset all of its breakers.`);
+    },
+  });
+
+  routes("providers", {
+    all: () => new Map(services.providers().map((provider) => [provider.settings.name, provider])),
+    record: providerRecord,
+    subject: (_name, body) => read(fields({ model: label.optional() }), body).model,
+  });
+}

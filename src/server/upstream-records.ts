@@ -1,0 +1,47 @@
+import type { Pool } from "../resilience/pool.ts";
+import type { Provider } from "../upstreams/models/provider.ts";
+import type { ToolServer } from "../upstreams/tools/server.ts";
+
+const targetRecords = ({ targets }: Pool) =>
+  targets.map(({ label, weight, priority, health }) => ({
+    url: label,
+    weight,
+    priority,
+    attempts: health.attempts,
+    failures: health.failures,
+    cooldown_ms: Math.ceil(health.cooldownMs),
+  }));
+
+/** One for each target, in their order. */
+const breakerRecords = ({ targets }: Pool, subject: string) =>
+  targets.map(({ label, health }) => {
+    const { state = "closed", failures = 0, waitMs = 0 } = health.breakers.peek(subject) ?? {};
+    return { target: label, state, failures, probe_in_ms: Math.ceil(waitMs) };
+  });
+
+/** A server as the admin API shows it. */
+export function serverRecord(name: string, { backend, pool, tools }: ToolServer) {
+  const { status, problem = null, skipped = [] } = backend.condition();
+  return {
+    name,
+    status,
+    error: problem,
+    targets: targetRecords(pool),
+    tools: tools.map((tool) => ({
+      name: tool.definition.name,
+      breakers: breakerRecords(pool, tool.name),
+      cache_hits: tool.usage.cacheHits,
+    })),
+    skipped,
+  };
+}
+
+/** A provider, with the models that have been called. */
+export function providerRecord(name: string, { pool }: Provider) {
+  const models = new Set(pool.targets.flatMap(({ health }) => [...health.breakers.keys()]));
+  return {
+    name,
+    targets: targetRecords(pool),
+    models: [...models].sort().map((model) => ({ name: model, breakers: breakerRecords(pool, model) })),
+  };
+}

@@ -1,0 +1,56 @@
+import type { Tool } from "@modelcontextprotocol/client";
+import { asObject, type JsonObject } from "../../core/json.ts";
+import { annotationsFor, type Parameter, placeholdersIn, type RestOperation } from "./operation.ts";
+
+export interface HandWritten {
+  method: string;
+  path: string;
+  description?: string;
+  inputSchema?: JsonObject;
+  /** Arguments that go in the query although there is a body. */
+  inQuery?: string[];
+  inHeaders?: string[];
+  body?: keyof typeof MEDIA_TYPES | "none";
+}
+
+const MEDIA_TYPES = {
+  json: "application/json",
+  form: "application/x-www-form-urlencoded",
+  multipart: "multipart/form-data",
+};
+
+/** A tool from a few lines of configuration. What has no stated place goes in the body, or else in the query. */
+export function operationByHand(name: string, written: HandWritten): RestOperation {
+  const { method, path, description = `${method} ${path}`, inputSchema = {}, inQuery = [], inHeaders = [] } = written;
+  const { body: format = ["POST", "PUT", "PATCH"].includes(method) ? "json" : "none" } = written;
+  const inPath = placeholdersIn(path);
+  const properties = {
+    ...Object.fromEntries(inPath.map((name) => [name, { type: ["string", "number"] }])),
+    ...asObject(inputSchema.properties),
+  };
+  const required = [...new Set([inputSchema.required ?? [], inPath].flat())] as string[];
+  const placed = (names: string[], place: Parameter["in"]) =>
+    names.map((name): Parameter => {
+      const explode = place === "query";
+      return { name, argument: name, in: place, style: explode ? "form" : "simple", explode };
+    });
+  const isFile = (schema: JsonObject) => [schema, asObject(schema.items)].some(({ format }) => format === "binary");
+  const fields = new Map(Object.entries(properties).map(([name, own]) => [name, { binary: isFile(asObject(own)) }]));
+  return {
+    tool: {
+      name,
+      description,
+      inputSchema: {
+        ...inputSchema,
+        type: "object",
+        properties,
+        ...(required.length > 0 && { required }),
+      } as Tool["inputSchema"],
+      annotations: annotationsFor(method),
+    },
+    method,
+    path,
+    parameters: [...placed(inPath, "path"), ...placed(inQuery, "query"), ...placed(inHeaders, "header")],
+    body: format === "none" ? undefined : { format, mediaType: MEDIA_TYPES[format], required: true, fields },
+  };
+}

@@ -1,0 +1,149 @@
+import { matchesGlob } from "../../../core/glob.ts";
+import { asObject, asObjects, asText, type JsonObject, mapValues } from "../../../core/json.ts";
+import { annotationsFor, type Catalog, PLACEHOLDER, type RestOperation } from "../operation.ts";
+import type { RestAddress } from "../request.ts";
+import { type Documents, Unservable } from "./documents.ts";
+import { DocumentError } from "./files.ts";
+import { ARGUMENT_NAME, argumentName, type Nameable, toolNamer } from "./names.ts";
+import { parameterInputs } from "./parameters.ts";
+import { bodyInput } from "./request-body.ts";
+import { Schemas } from "./schemas.ts";
+import { upgradeInputs, upgradeServers } from "./swagger.ts";
+
+const METHOD = /^(get|put|post|delete|options|head|patch|trace)$/;
+
+export interface Selection {
+  /** Patterns over a tool's name, its operationId, `GET /path` and `tag:NAME`. */
+  include: string[];
+  exclude: string[];
+  maxNameLength: number;
+  /** Their `url` is empty where the document is to give it. */
+  addresses: RestAddress[];
+}
+
+/** An operation as the document has it. */
+interface Entry extends Nameable {
+  method: string;
+  path: string;
+  item: JsonObject;
+  source: JsonObject;
+}
+
+/** A document's operations as tools. One that cannot be served is listed with the reason, and the rest load. */
+export function catalogOf(documents: Documents, selection: Selection): Catalog & { unmatched: string[] } {
+  if (!documents.version) {
+    throw new DocumentError("is not OpenAPI 2.0, 3.0 or 3.1: it has no openapi or swagger field with such a version");
+  }
+  const skipped: Catalog["skipped"] = [];
+  const orSkip = <T>(operation: string, make: () => T[]): T[] => {
+    try {
+      return make();
+    } catch (error) {
+      if (!(error instanceof Unservable)) throw error;
+      skipped.push({ operation, reason: error.message });
+      return [];
+    }
+  };
+
+  const paths = Object.entries(asObject(documents.root.paths)).filter(([path]) => !path.startsWith("x-"));
+  const all = paths.flatMap(([path, item]) => orSkip(path, () => entriesOf(path, documents.follow(item))));
+  const nameOf = toolNamer(all, selection.maxNameLength);
+  const matches = (entry: Entry, pattern: string) =>
+    [
+      nameOf(entry),
+      entry.operationId,
+      entry.label,
+      ...[entry.source.tags ?? []].flat().map((tag) => `tag:${tag}`),
+    ].some((name) => matchesGlob(pattern.toLowerCase(), name.toLowerCase()));
+  const { include, exclude, addresses } = selection;
+  const chosen = all.filter(
+    (entry) =>
+      (include.length === 0 || include.some((pattern) => matches(entry, pattern))) &&
+      !exclude.some((pattern) => matches(entry, pattern)),
+  );
+
+  const url = chosen[0] && serverOf(chosen[0], documents);
+  const schemas = new Schemas(documents);
+  const operations = chosen.flatMap((entry) =>
+    orSkip(entry.label, () => {
+      if (entry.method === "TRACE") throw new Unservable("TRACE would echo the credentials");
+      if (!addresses[0]?.url && serverOf(entry, documents) !== url) {
+        throw new Unservable("it is served from another URL. Include it in a second server, with that url");
+      }
+      return [operationOf(nameOf(entry), entry, documents, schemas, addresses)];
+    }),
+  );
+  const unmatched = [...include, ...exclude].filter((pattern) => !all.some((entry) => matches(entry, pattern)));
+  return { operations, skipped, url, unmatched };
+}
+
+function entriesOf(path: string, item: JsonObject): Entry[] {
+  return Object.keys(item)
+    .filter((key) => METHOD.test(key))
+    .map((key) => {
+      const source = asObject(item[key]);
+      const method = key.toUpperCase();
+      // Documents add a fragment to list one method and path twice.
+      const bare = path.replace(/#.*/s, "").replace(/^\/?/, "/");
+      return { method, path: bare, item, source, label: `${method} ${path}`, operationId: asText(source.operationId) };
+    });
+}
+
+function serverOf({ source, item }: Entry, { root, url, version }: Documents): string | undefined {
+  const lists = version === "2.0" ? [upgradeServers(root)] : [source.servers, item.servers, root.servers];
+  const [server] = lists.flatMap(asObjects);
+  const variable = (_placeholder: string, name: string) => String(asObject(asObject(server?.variables)[name]).default);
+  const found = URL.parse(asText(server?.url).replace(PLACEHOLDER, variable) || "/", url.href);
+  return found && /^https?:$/.test(found.protocol) ? found.origin + found.pathname.replace(/\/+$/, "") : undefined;
+}
+
+/** The operation's parameters over those of its path, and its body. */
+function inputsOf({ item, source }: Entry, documents: Documents): { parameters: JsonObject[]; requestBody?: unknown } {
+  const stated = [item.parameters, source.parameters].flatMap(asObjects).map((own) => documents.follow(own));
+  const parameters = [...new Map(stated.map((own) => [`${own.in} ${own.name}`, own])).values()];
+  if (documents.version === "2.0") return upgradeInputs(parameters, source.consumes ?? documents.root.consumes);
+  return { parameters, requestBody: documents.follow(source.requestBody) };
+}
+
+function operationOf(
+  name: string,
+  entry: Entry,
+  documents: Documents,
+  schemas: Schemas,
+  addresses: RestAddress[],
+): RestOperation {
+  const { method, path, source, label } = entry;
+  const { parameters: declared, requestBody } = inputsOf(entry, documents);
+  const inputs = parameterInputs(declared, path, schemas, addresses);
+  const properties = new Map(inputs.map(({ parameter, schema }) => [parameter.argument, schema as unknown]));
+  const required = inputs.filter((input) => input.required).map(({ parameter }) => parameter.argument);
+
+  const { body, schema, spread } = bodyInput(asObject(requestBody), schemas) ?? {};
+  if (spread && Object.keys(spread.properties).every((own) => ARGUMENT_NAME.test(own) && !properties.has(own))) {
+    for (const [own, property] of Object.entries(spread.properties)) properties.set(own, property);
+    required.push(...spread.required);
+  } else if (body) {
+    body.argument = argumentName("body", "body", (other) => properties.has(other));
+    properties.set(body.argument, schema);
+    if (body.required) required.push(body.argument);
+  }
+
+  // An argument's own type is shown in place, for models and clients that do not follow a $ref.
+  const shown = mapValues(Object.fromEntries(properties), (property) => {
+    const { $ref, description, ...rest } = asObject(property);
+    const target = Object.keys(rest).length === 0 ? schemas.target({ $ref }) : undefined;
+    return target ? { ...target, ...(description !== undefined && { description }) } : asObject(property);
+  });
+  const $defs = schemas.defsFor({ properties: shown });
+  const inputSchema = {
+    type: "object",
+    properties: shown,
+    ...(required.length > 0 && { required }),
+    additionalProperties: false,
+    ...(Object.keys($defs).length > 0 && { $defs }),
+  } as RestOperation["tool"]["inputSchema"];
+  const texts = [source.deprecated === true ? "Deprecated." : "", asText(source.summary), asText(source.description)];
+  const description = [...new Set(texts.map((text) => text.trim()))].filter(Boolean).join("\n\n") || label;
+  const tool = { name, description, inputSchema, annotations: annotationsFor(method) };
+  return { tool, method, path, parameters: inputs.map(({ parameter }) => parameter), body };
+}

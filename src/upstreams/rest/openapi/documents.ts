@@ -1,0 +1,101 @@
+import { dirname } from "node:path";
+import querystring from "node:querystring";
+import { fileURLToPath } from "node:url";
+import { asObject, isObject, type JsonObject } from "../../../core/json.ts";
+import { type Access, DocumentError, MAX_DOCUMENT_BYTES, parseDocument, readDocument } from "./files.ts";
+
+const MAX_FILES = 5000;
+const MAX_NESTING = 200;
+
+/** Why one operation cannot be a tool. */
+export class Unservable extends Error {}
+
+/** An OpenAPI document with every file that it refers to. Each `$ref` in them has been made absolute. */
+export class Documents {
+  readonly root: JsonObject;
+
+  private constructor(
+    readonly url: URL,
+    private readonly files: Map<string, unknown>,
+  ) {
+    this.root = asObject(files.get(url.href));
+  }
+
+  /** A referred file that is missing or broken fails only the operations that need it. */
+  static async load(url: URL, access: Access): Promise<Documents> {
+    const files = new Map<string, unknown>();
+    const wanted = new Set([url.href]);
+    const folders = url.protocol === "file:" ? [dirname(fileURLToPath(url)), ...access.folders] : [];
+    let size = 0;
+    for (const href of wanted) {
+      const isRoot = href === url.href;
+      try {
+        const bytes = await readDocument(new URL(href), access, isRoot ? undefined : folders);
+        size += bytes.length;
+        const document = parseDocument(bytes);
+        anchor(document, href, wanted);
+        files.set(href, document);
+      } catch (error) {
+        if (isRoot || !(error instanceof DocumentError)) throw error;
+        const failure = new DocumentError(`refers to ${shown(href)}, which ${error.message}`, error.kind);
+        if (error.kind === "unsafe") throw failure;
+        files.set(href, failure);
+      }
+      if (size > MAX_DOCUMENT_BYTES || wanted.size > MAX_FILES) {
+        throw new DocumentError(
+          `and what it refers to pass the limit of ${MAX_FILES} files or ${MAX_DOCUMENT_BYTES} bytes`,
+        );
+      }
+    }
+    return new Documents(url, files);
+  }
+
+  get version(): "2.0" | "3.x" | undefined {
+    if (/^2(\.0)?$/.test(String(this.root.swagger))) return "2.0";
+    return /^3(\.|$)/.test(String(this.root.openapi)) ? "3.x" : undefined;
+  }
+
+  lookUp(ref: string): unknown {
+    const [href = "", pointer = ""] = ref.split(/#(.*)/s);
+    let node = this.files.get(href);
+    if (node instanceof DocumentError) throw new Unservable(`it ${node.message}`);
+    if (!/^(\/|$)/.test(pointer)) node = undefined;
+    for (const step of pointer.split("/").slice(1)) {
+      const key = querystring.unescape(step).replaceAll("~1", "/").replaceAll("~0", "~");
+      node = typeof node === "object" && node && Object.hasOwn(node, key) ? (node as JsonObject)[key] : undefined;
+    }
+    if (node !== undefined) return node;
+    throw new Unservable(`its $ref ${href === this.url.href ? "" : shown(href)}#${pointer} leads nowhere`);
+  }
+
+  /** What a node stands for, with the fields beside its `$ref` laid over that. */
+  follow(node: unknown, hops = 0): JsonObject {
+    const { $ref, ...own } = asObject(node);
+    if (typeof $ref !== "string") return own;
+    if (hops > MAX_NESTING) throw new Unservable("its $refs lead in a circle");
+    return { ...this.follow(this.lookUp($ref), hops + 1), ...own };
+  }
+}
+
+/** Without its query, which may hold a credential. */
+const shown = (href: string): string => href.replace(/^file:.*\/|\?.*/g, "");
+
+const NOT_READ = /^(examples?|default|responses|callbacks|x-.*)$/;
+
+/** Makes each `$ref` absolute, and collects the files that a request could need. */
+function anchor(node: unknown, base: string, wanted: Set<string> | undefined, key = "", depth = 0): void {
+  if (typeof node !== "object" || node === null) return;
+  if (depth > MAX_NESTING) throw new DocumentError(`nests over ${MAX_NESTING} levels deep`);
+  if (isObject(node) && typeof node.$ref === "string") {
+    const [file = "", pointer = ""] = node.$ref.split(/#(.*)/s);
+    const url = file === "" ? undefined : URL.parse(file, base);
+    // A remote document may not read this machine's files.
+    const allowed = url && (/^https?:$/.test(url.protocol) || (url.protocol === "file:" && base.startsWith("file:")));
+    if (allowed) wanted?.add(url.href);
+    node.$ref = `${file === "" ? base : allowed ? url.href : `refused:${file}`}#${pointer}`;
+  }
+  for (const [name, inner] of Object.entries(node)) {
+    const unread = NOT_READ.test(name) && !/^(properties|schemas|definitions|parameters)$/.test(key);
+    anchor(inner, base, unread ? undefined : wanted, name, depth + 1);
+  }
+}

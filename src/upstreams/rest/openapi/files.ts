@@ -1,0 +1,87 @@
+import { readFile, realpath, stat } from "node:fs/promises";
+import { sep } from "node:path";
+import { fileURLToPath } from "node:url";
+import { parse, YAMLParseError } from "yaml";
+import { faultOf } from "../../../resilience/fault.ts";
+import { causeOf } from "../../../telemetry/log.ts";
+import { type Dialler, Forbidden, notSentIn } from "../../dialler.ts";
+import { fetchWhole, Unusable } from "../../http.ts";
+import type { RestAddress } from "../request.ts";
+
+export const MAX_DOCUMENT_BYTES = 64 * 1024 * 1024;
+
+const FETCH_TIMEOUT_MS = 15_000;
+
+/** Why a document cannot be used. `passing` may mend by itself; `unsafe` breaks the address rules. */
+export class DocumentError extends Error {
+  constructor(
+    message: string,
+    readonly kind: "lasting" | "passing" | "unsafe" = "lasting",
+  ) {
+    super(message);
+  }
+}
+
+export interface Access {
+  dialler: Dialler;
+  /** Their credentials go with a request for a document on the same origin. */
+  addresses: RestAddress[];
+  /** The folders whose files a local document may refer to. */
+  folders: string[];
+}
+
+/** The bytes of a document. `folders`, if given, is where a file must lie. */
+export function readDocument(url: URL, access: Access, folders?: string[]): Promise<Buffer> {
+  return url.protocol === "file:" ? read(url, folders) : download(url, access);
+}
+
+async function read(url: URL, folders: string[] | undefined): Promise<Buffer> {
+  try {
+    const path = await realpath(fileURLToPath(url));
+    const roots = await Promise.all((folders ?? []).map((folder) => realpath(folder)));
+    if (folders && !roots.some((root) => path.startsWith(root.endsWith(sep) ? root : root + sep))) {
+      throw new DocumentError("lies outside the folders of the document and the configuration");
+    }
+    const { size } = await stat(path);
+    if (size > MAX_DOCUMENT_BYTES) throw new DocumentError(`has ${size} bytes, and the limit is ${MAX_DOCUMENT_BYTES}`);
+    return await readFile(path);
+  } catch (error) {
+    if (error instanceof DocumentError) throw error;
+    throw new DocumentError(causeOf(error) === "ENOENT" ? "does not exist" : `cannot be read (${causeOf(error)})`);
+  }
+}
+
+async function download(url: URL, { dialler, addresses }: Access): Promise<Buffer> {
+  const { origin, pathname } = url;
+  const own = addresses.find((address) => URL.parse(address.url)?.origin === origin);
+  const query = [url.search.slice(1), String(new URLSearchParams(own?.query))].filter(Boolean).join("&");
+  const request = { method: "GET", origin, path: pathname + (query && `?${query}`), headers: own?.headers ?? {} };
+  const signal = AbortSignal.timeout(FETCH_TIMEOUT_MS);
+  const { status, body } = await fetchWhole(dialler, request, signal, MAX_DOCUMENT_BYTES).catch((error) => {
+    if (error instanceof Forbidden) throw new DocumentError(`cannot be used: ${error.message}`, "unsafe");
+    if (error instanceof Unusable) throw new DocumentError(`cannot be fetched: its server ${error.message}`);
+    throw new DocumentError(`cannot be fetched (${notSentIn(error)?.message ?? causeOf(error)})`, "passing");
+  });
+  if (status === 200) return body;
+  throw new DocumentError(`cannot be fetched (HTTP ${status})`, faultOf(status) ? "passing" : "lasting");
+}
+
+/** JSON or YAML, as a plain tree. */
+export function parseDocument(bytes: Buffer): unknown {
+  let text = "";
+  try {
+    text = new TextDecoder("utf-8", { fatal: true }).decode(bytes).replace(/\r\n?/g, "\n");
+    if (/^\s*\{/.test(text)) return JSON.parse(text);
+    // Writing it out makes each alias a copy, and refuses one that contains itself.
+    const options = { merge: true, uniqueKeys: false, maxAliasCount: 10_000, logLevel: "error" } as const;
+    return JSON.parse(JSON.stringify(parse(text, { ...options, prettyErrors: false }) ?? null));
+  } catch (error) {
+    if (causeOf(error) === "ERR_ENCODING_INVALID_ENCODED_DATA")
+      throw new DocumentError("is not UTF-8. Save it as UTF-8");
+    const { message } = error as Error;
+    const offset = error instanceof YAMLParseError ? error.pos[0] : Number(/at position (\d+)/.exec(message)?.[1]);
+    const line = Number.isNaN(offset) ? "" : ` at line ${text.slice(0, offset).split("\n").length}`;
+    const format = /^\s*\{/.test(text) ? "JSON" : "YAML";
+    throw new DocumentError(`is not valid ${format}${line}: ${message.replace(/( in JSON|[,:] |\n).*/s, "")}`);
+  }
+}

@@ -1,0 +1,84 @@
+import { isCount, type JsonObject } from "../../../core/json.ts";
+
+const TYPES = ["string", "number", "integer", "boolean", "object", "array", "null"];
+
+const isText = (value: unknown) => typeof value === "string";
+const isFlag = (value: unknown) => typeof value === "boolean";
+
+/** The keywords that hold no schema, each with the values that JSON Schema 2020-12 allows it. */
+const PLAIN: Record<string, (value: unknown) => boolean> = {
+  title: isText,
+  description: isText,
+  format: isText,
+  contentEncoding: isText,
+  contentMediaType: isText,
+  deprecated: isFlag,
+  uniqueItems: isFlag,
+  default: () => true,
+  const: () => true,
+  enum: (value) => Array.isArray(value) && value.length > 0,
+  multipleOf: (value) => typeof value === "number" && value > 0,
+  minimum: Number.isFinite,
+  maximum: Number.isFinite,
+  exclusiveMinimum: Number.isFinite,
+  exclusiveMaximum: Number.isFinite,
+  minLength: isCount,
+  maxLength: isCount,
+  minItems: isCount,
+  maxItems: isCount,
+  minProperties: isCount,
+  maxProperties: isCount,
+};
+
+/** An OpenAPI schema's own keywords as JSON Schema 2020-12. A malformed one is dropped, so the rest compiles. */
+export function plainKeywords(source: JsonObject): JsonObject {
+  const kept = Object.entries(source).filter(([name, value]) => Object.hasOwn(PLAIN, name) && PLAIN[name]?.(value));
+  const schema = Object.fromEntries(kept);
+  const stated = [source.type].flat().map((type) => (type === "file" ? "string" : String(type).toLowerCase()));
+  const types = TYPES.filter((type) => stated.includes(type));
+  if (types.length > 0) schema.type = types.length === 1 ? types[0] : types;
+  if (source.type === "file") schema.format = "binary";
+  const pattern = typeof source.pattern === "string" ? unicodePattern(source.pattern) : undefined;
+  if (pattern !== undefined) schema.pattern = pattern;
+  // Before 3.1 these two were flags on the bound.
+  for (const [flag, bound] of [
+    ["exclusiveMinimum", "minimum"],
+    ["exclusiveMaximum", "maximum"],
+  ] as const) {
+    if (source[flag] !== true || schema[bound] === undefined) continue;
+    schema[flag] = schema[bound];
+    delete schema[bound];
+  }
+  if (Array.isArray(schema.enum)) {
+    // YAML reads the 1 in `type: string, enum: [1]` as a number, which no string could equal.
+    const asTyped = (value: unknown) => (schema.type === "string" && value !== null ? String(value) : value);
+    schema.enum = [...new Set(schema.enum.map(asTyped))];
+  }
+  return schema;
+}
+
+/** Validators compile patterns in Unicode mode, which refuses needless escapes such as `\_`. */
+export function unicodePattern(pattern: string): string | undefined {
+  const inHex = (_escape: string, char: string) => `\\u{${char.codePointAt(0)?.toString(16)}}`;
+  return [pattern, pattern.replace(/\\([^a-z\d])/giu, inHex)].find((candidate) => {
+    try {
+      return new RegExp(candidate, "u");
+    } catch {
+      return false;
+    }
+  });
+}
+
+/** The same schema, allowing null as `nullable: true` means to. */
+export function orNull(schema: JsonObject): JsonObject {
+  const { description, ...rest } = schema;
+  if (["$ref", "allOf", "anyOf", "oneOf", "const"].some((keyword) => keyword in schema)) {
+    return { ...(description !== undefined && { description }), anyOf: [rest, { type: "null" }] };
+  }
+  const widened = (values: unknown, none: unknown) => [...new Set([values, none].flat())];
+  return {
+    ...schema,
+    ...(schema.type !== undefined && { type: widened(schema.type, "null") }),
+    ...(schema.enum !== undefined && { enum: widened(schema.enum, null) }),
+  };
+}

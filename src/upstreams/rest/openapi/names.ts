@@ -1,0 +1,48 @@
+import { createHash } from "node:crypto";
+import { MAX_NAME_LENGTH } from "../operation.ts";
+
+export const ARGUMENT_NAME = /^[\w.-]{1,64}$/;
+
+const HASH_LENGTH = 8;
+
+/** Leaves room for a hash, and a little of the name. */
+export const MAX_SERVER_NAME_LENGTH = MAX_NAME_LENGTH - HASH_LENGTH - 8;
+
+export interface Nameable {
+  /** Such as `GET /pets/{id}`. */
+  label: string;
+  operationId: string;
+}
+
+const stemOf = ({ label, operationId }: Nameable): string =>
+  [operationId, label.replace(/^\w+/, (method) => method.toLowerCase()).replaceAll("{", "by_")]
+    .map((text) => text.replace(/[^\w-]+/g, "_").replace(/^_+|_$/g, ""))
+    .find(Boolean) ?? "";
+
+/**
+ * Names operations after their ids, or else their methods and paths. A name that is too long or shared ends in a
+ * hash of the method and path, so none depends on the order of the document or on which operations are included.
+ */
+export function toolNamer(all: Nameable[], maxLength: number): (operation: Nameable) => string {
+  const uses = new Map<string, number>();
+  for (const stem of all.map(stemOf)) uses.set(stem, (uses.get(stem) ?? 0) + 1);
+  return (operation) => {
+    const stem = stemOf(operation);
+    if (stem.length <= maxLength && uses.get(stem) === 1) return stem;
+    const hash = createHash("sha256").update(operation.label).digest("hex").slice(0, HASH_LENGTH);
+    return `${stem.slice(0, maxLength - HASH_LENGTH - 1)}_${hash}`;
+  };
+}
+
+const SIGNS: Record<string, string> = { "<": "_lt", ">": "_gt", "!": "_not" };
+
+/** A name that model APIs accept and that is not yet `taken`. */
+export function argumentName(name: string, place: string, taken: (name: string) => boolean): string {
+  const spelt = ARGUMENT_NAME.test(name)
+    ? name
+    : name.replace(/[^\w.-]/g, (sign) => SIGNS[sign] ?? "_").replace(/^_|_$/g, "");
+  const fitted = (suffix: string) => (spelt || place).slice(0, MAX_NAME_LENGTH - suffix.length) + suffix;
+  let argument = taken(fitted("")) ? fitted(`_${place}`) : fitted("");
+  for (let number = 2; taken(argument); number++) argument = fitted(`_${place}${number}`);
+  return argument;
+}

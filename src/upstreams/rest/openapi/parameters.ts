@@ -1,0 +1,69 @@
+import { asObject, asText, type JsonObject } from "../../../core/json.ts";
+import { type Parameter, type Place, placeholdersIn, STYLES, type Styling } from "../operation.ts";
+import type { RestAddress } from "../request.ts";
+import { Unservable } from "./documents.ts";
+import { ARGUMENT_NAME, argumentName } from "./names.ts";
+import type { Schemas } from "./schemas.ts";
+
+/** OpenAPI ignores the first three. The rest frame the request, and are never a caller's to set. */
+const OWN_HEADER =
+  /^(accept|content-type|authorization|host|cookie|connection|keep-alive|upgrade|expect|te|(content|transfer|accept)-(length|encoding))$/i;
+
+export const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
+
+export interface ParameterInput {
+  parameter: Parameter;
+  schema: JsonObject;
+  required: boolean;
+}
+
+export function stylingFor(place: Place, { style: stated, explode }: JsonObject): Styling {
+  const styles = STYLES[place];
+  const style = styles.find((known) => known === (stated ?? styles[0]));
+  if (!style) throw new Unservable(`it has a ${place} value in the style ${stated}, which is not one for a ${place}`);
+  return { style, explode: typeof explode === "boolean" ? explode : style === "form" };
+}
+
+/** The parameters that a caller gives: not those that the configuration sets, such as a credential. */
+export function parameterInputs(
+  declared: JsonObject[],
+  path: string,
+  schemas: Schemas,
+  addresses: RestAddress[],
+): ParameterInput[] {
+  const inPath = placeholdersIn(path).map(
+    (name) => declared.find((own) => own.in === "path" && String(own.name) === name) ?? { name, in: "path" },
+  );
+  const configured = ({ name, in: place }: JsonObject) =>
+    addresses.some(({ url, headers, query }) => {
+      if (place === "header") return Object.hasOwn(headers, String(name).toLowerCase());
+      if (place === "cookie") return `; ${headers.cookie}`.includes(`; ${name}=`);
+      return Object.hasOwn(query, String(name)) || URL.parse(url)?.searchParams.has(String(name));
+    }) ||
+    (place === "header" && OWN_HEADER.test(String(name))) ||
+    (place === "query" && new URLSearchParams(path.split("?")[1]).has(String(name)));
+  const given = [...inPath, ...declared.filter((own) => own.in !== "path" && !configured(own))];
+
+  // A name that is fine as it stands is never lost to one that had to be respelt.
+  const fine = new Set(given.map(({ name }) => String(name)).filter((name) => ARGUMENT_NAME.test(name)));
+  const used = new Set<string>();
+  return given.map((source) => {
+    const name = String(source.name ?? "");
+    const place = asText(source.in) as Place;
+    if (!name || !Object.hasOwn(STYLES, place)) throw new Unservable("a parameter has no name, or no known place");
+    if (place === "header" && !HEADER_NAME.test(name)) throw new Unservable(`${name} is not a valid header name`);
+    const argument = argumentName(name, place, (other) => used.has(other) || (other !== name && fine.has(other)));
+    used.add(argument);
+    const [mediaType, media] = Object.entries(asObject(source.content))[0] ?? [];
+    const styling: Styling = mediaType?.includes("json")
+      ? { style: "json", explode: false }
+      : stylingFor(place, source);
+    const schema = schemas.convert(source.schema ?? asObject(media).schema ?? { type: "string" });
+    const description = asText(source.description);
+    return {
+      parameter: { argument, name, in: place, ...styling },
+      schema: description ? { ...schema, description } : schema,
+      required: place === "path" || source.required === true,
+    };
+  });
+}

@@ -1,0 +1,140 @@
+import { asObject, asObjects, isObject, type JsonObject } from "../../../core/json.ts";
+import type { Documents } from "./documents.ts";
+import { orNull, plainKeywords, unicodePattern } from "./keywords.ts";
+
+const DEFS = "#/$defs/";
+
+const ALTERNATIVES = ["anyOf", "oneOf"];
+
+/** Keywords whose schemas speak of the same value as the schema that has them. */
+const IN_PLACE = ["allOf", ...ALTERNATIVES, "not", "if", "then", "else"];
+
+const ONE_SCHEMA = ["items", "additionalProperties", "propertyNames", "contains", "not", "if", "then", "else"];
+const MANY_SCHEMAS = ["allOf", ...ALTERNATIVES, "prefixItems"];
+
+/** Where a schema stands, while it speaks of the same value as the named schema around it. */
+interface Position {
+  /** That schema's `$ref`. */
+  within?: string;
+  asAlternative?: boolean;
+}
+
+/** A document's schemas as JSON Schema 2020-12, for requests. Each named one is converted once. */
+export class Schemas {
+  readonly #nameOf = new Map<string, string>();
+  readonly #refOf = new Map<string, string>();
+  readonly #converted = new Map<string, { schema: JsonObject; names: Set<string> }>();
+
+  constructor(private readonly documents: Documents) {}
+
+  /** References stay references, into `$defs`, so a circular schema is as small as any other. */
+  convert(source: unknown, position: Position = {}): JsonObject {
+    if (!isObject(source)) return source === false ? { not: {} } : {};
+    const schema = { ...this.#reference(source, position), ...plainKeywords(source) };
+    const inner = (keyword: string, value: unknown) => {
+      const within = IN_PLACE.includes(keyword) ? position.within : undefined;
+      return this.convert(value, { within, asAlternative: ALTERNATIVES.includes(keyword) });
+    };
+    for (const keyword of ONE_SCHEMA) {
+      const value = source[keyword];
+      if (typeof value === "boolean") schema[keyword] = value;
+      else if (isObject(value)) schema[keyword] = inner(keyword, value);
+    }
+    for (const keyword of MANY_SCHEMAS) {
+      const list = source[keyword];
+      if (Array.isArray(list) && list.length > 0) schema[keyword] = list.map((value) => inner(keyword, value));
+    }
+    Object.assign(
+      schema,
+      this.#members(source, (value) => inner("properties", value)),
+    );
+    // Model APIs refuse an array schema without `items`.
+    if ([schema.type].flat().includes("array")) schema.items ??= {};
+    return source.nullable === true || source["x-nullable"] === true ? orNull(schema) : schema;
+  }
+
+  /** The schema that a converted one refers to, if it does. */
+  target({ $ref }: JsonObject): JsonObject | undefined {
+    return typeof $ref === "string" ? this.#named($ref.slice(DEFS.length)).schema : undefined;
+  }
+
+  /** Every named schema that this one needs, directly or not. */
+  defsFor(schema: JsonObject): JsonObject {
+    const names = new Set(namesIn(schema));
+    for (const name of names) for (const next of this.#named(name).names) names.add(next);
+    return Object.fromEntries([...names].map((name) => [name, this.#named(name).schema]));
+  }
+
+  #named(name: string) {
+    let converted = this.#converted.get(name);
+    if (!converted) {
+      const ref = this.#refOf.get(name) ?? "";
+      const schema = this.convert(this.documents.lookUp(ref), { within: ref });
+      converted = { schema, names: new Set(namesIn(schema)) };
+      this.#converted.set(name, converted);
+    }
+    return converted;
+  }
+
+  #reference({ $ref: ref }: JsonObject, position: Position): JsonObject {
+    if (typeof ref !== "string") return {};
+    // A parent that lists its children, which each extend it, would send a validator round for ever.
+    if (position.within && this.#leadsTo(position.within, ref, position.asAlternative ? ALTERNATIVES : IN_PLACE)) {
+      const own = Object.entries(this.documents.follow({ $ref: ref })).filter(([name]) => !IN_PLACE.includes(name));
+      return this.convert(Object.fromEntries(own));
+    }
+    const name = this.#nameOf.get(ref) ?? this.#christen(ref);
+    return { $ref: DEFS + name };
+  }
+
+  #leadsTo(goal: string, ref: string, keywords: string[]): boolean {
+    const nodes = new Set<unknown>([{ $ref: ref }]);
+    for (const node of nodes) {
+      const { $ref, ...rest } = asObject(node);
+      if ($ref === goal) return true;
+      if (typeof $ref === "string") nodes.add(this.documents.lookUp($ref));
+      for (const keyword of keywords) for (const inner of asObjects([rest[keyword]].flat())) nodes.add(inner);
+    }
+    return false;
+  }
+
+  #christen(ref: string): string {
+    const stem = ref.slice(ref.lastIndexOf("/") + 1).replace(/\?[^#]*|[^\w.-]|^_+/g, "") || "Schema";
+    let name = stem;
+    for (let number = this.#refOf.size; this.#refOf.has(name); number++) name = `${stem}_${number}`;
+    this.#nameOf.set(ref, name);
+    this.#refOf.set(name, ref);
+    return name;
+  }
+
+  /** Read-only properties are the API's to set, so a request neither has nor needs them. */
+  #members(source: JsonObject, convert: (value: unknown) => JsonObject): JsonObject {
+    const stated = asObject(source.properties);
+    const writable = (name: string) => this.documents.follow(stated[name]).readOnly !== true;
+    const properties = Object.keys(stated).filter(writable);
+    const required = [source.required].flat().filter((name) => typeof name === "string" && writable(name));
+    const patterns = Object.entries(asObject(source.patternProperties)).flatMap(([pattern, value]) => {
+      const valid = unicodePattern(pattern);
+      return valid === undefined ? [] : [[valid, convert(value)]];
+    });
+    return {
+      ...(properties.length > 0 && {
+        properties: Object.fromEntries(properties.map((name) => [name, convert(stated[name])])),
+      }),
+      ...(required.length > 0 && { required: [...new Set(required)] }),
+      ...(patterns.length > 0 && { patternProperties: Object.fromEntries(patterns) }),
+    };
+  }
+}
+
+function namesIn(node: unknown): string[] {
+  if (!isObject(node)) return [];
+  const own = typeof node.$ref === "string" ? [node.$ref.slice(DEFS.length)] : [];
+  const members = [node.properties, node.patternProperties].flatMap((map) => Object.values(asObject(map)));
+  return own.concat(
+    [...ONE_SCHEMA, ...MANY_SCHEMAS]
+      .flatMap((keyword) => node[keyword])
+      .concat(members)
+      .flatMap(namesIn),
+  );
+}

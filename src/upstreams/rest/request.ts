@@ -1,0 +1,117 @@
+import type { JsonObject } from "../../core/json.ts";
+import { Refusal } from "../../core/refusal.ts";
+import { VERSION } from "../../core/version.ts";
+import type { HttpRequest, RequestHeaders } from "../http.ts";
+import { encodeBody } from "./body.ts";
+import { badArgument, type Parameter, PLACEHOLDER, type RestOperation } from "./operation.ts";
+import { expand, joinPairs, type Pair, pairsOf, verbatim } from "./styles.ts";
+
+/** Where a REST API is, and the credentials for it. */
+export interface RestAddress {
+  url: string;
+  headers: RequestHeaders;
+  query: Record<string, string>;
+}
+
+/** A request that has yet to be given a target. */
+export interface Draft extends Omit<HttpRequest, "origin"> {
+  query: string;
+}
+
+const USUAL_HEADERS = { accept: "application/json, */*;q=0.8", "user-agent": `taskgate/${VERSION}` };
+
+/** Writes each argument into its place. `reserved` are query names that the configuration sets. */
+export function draftRequest(operation: RestOperation, args: JsonObject, reserved: string[]): Draft {
+  try {
+    return draft(operation, args, reserved);
+  } catch (error) {
+    if (!(error instanceof URIError)) throw error;
+    throw new Refusal("invalid_request", "An argument has half of a surrogate pair. Send well-formed Unicode.");
+  }
+}
+
+function draft(
+  { method, path: template, parameters, body }: RestOperation,
+  args: JsonObject,
+  reserved: string[],
+): Draft {
+  const given = new Map(Object.entries(args));
+  const placed = new Set([body?.argument, ...parameters.map(({ argument }) => argument)]);
+  const others = [...given].filter(([name]) => !placed.has(name));
+  const spread = body !== undefined && body.argument === undefined;
+  const loose = (spread ? [] : others).map(
+    ([name]): Parameter => ({ name, argument: name, in: "query", style: "form", explode: true }),
+  );
+  const sent = [...parameters, ...loose].filter(({ argument }) => (given.get(argument) ?? null) !== null);
+  const valued = (place: Parameter["in"]) =>
+    sent.filter((parameter) => parameter.in === place).map((own) => ({ ...own, value: given.get(own.argument) }));
+
+  const [pathTemplate = "", queryTemplate = ""] = template.split(/\?(.*)/s);
+  const path = fillPath(pathTemplate, valued("path"));
+  const fixed = fill(queryTemplate, valued("path"));
+  const query = pairsIn("query", valued("query"), parameters, [...reserved, ...new URLSearchParams(fixed).keys()]);
+
+  const headers: RequestHeaders = { ...USUAL_HEADERS };
+  for (const { name, argument, value, ...styling } of valued("header")) {
+    const text = expand(name, value, styling, verbatim);
+    if (/[^\t\x20-\x7e\xa0-\xff]/.test(text))
+      throw badArgument(argument, "goes in a header, so it must be one line of Latin-1 text");
+    headers[name.toLowerCase()] = text;
+  }
+  const cookies = pairsIn("cookie", valued("cookie"), parameters, []);
+  if (cookies.length > 0) headers.cookie = joinPairs(cookies, "; ");
+
+  const whole = spread ? Object.fromEntries(others) : given.get(body?.argument ?? "");
+  const absent = whole === undefined || (spread && others.length === 0 && !body.required);
+  const encoded = body && !absent ? encodeBody(body, whole) : undefined;
+  if (encoded) headers["content-type"] = encoded.type;
+  return { method, path, query: joined([fixed, joinPairs(query)], "&"), headers, body: encoded?.content };
+}
+
+type Valued = Parameter & { value: unknown };
+
+function fill(template: string, parameters: Valued[]): string {
+  return template
+    .replace(/[^\x21-\x7e]+(?![^{}]*\})/g, encodeURIComponent)
+    .replace(PLACEHOLDER, (_placeholder, name: string) => {
+      const parameter = parameters.find((candidate) => candidate.name === name);
+      if (!parameter) throw badArgument(name, "is part of the URL, so it cannot be null");
+      return expand(name, parameter.value, parameter, encodeURIComponent);
+    });
+}
+
+/** No escape keeps an empty or a dot segment from naming another resource. */
+function fillPath(template: string, parameters: Valued[]): string {
+  const segments = template.split("/").map((segment) => {
+    const filled = fill(segment, parameters);
+    const culprit = /^\.{0,2}$/.test(filled) && parameters.find(({ name }) => segment.includes(`{${name}}`));
+    if (culprit) throw badArgument(culprit.argument, 'is part of the path, so it cannot be empty, "." or ".."');
+    return filled;
+  });
+  return segments.join("/");
+}
+
+/** An exploded object's keys become names, and must not pass for a parameter or a credential. */
+function pairsIn(place: Parameter["in"], given: Valued[], declared: Parameter[], reserved: string[]): Pair[] {
+  const taken = new Set(declared.filter((parameter) => parameter.in === place).map(({ name }) => name));
+  return given.flatMap(({ name, argument, value, ...styling }) => {
+    const pairs = pairsOf(name, value, styling, encodeURIComponent);
+    const clash = pairs.find(([key]) => reserved.includes(key) || (key !== name && taken.has(key)));
+    if (clash) throw badArgument(argument, `would set the ${place} parameter ${clash[0]}, which is not its own`);
+    return pairs;
+  });
+}
+
+const joined = (parts: (string | undefined)[], separator: string): string => parts.filter(Boolean).join(separator);
+
+export function addressed({ query, ...draft }: Draft, address: RestAddress): HttpRequest {
+  const { origin, pathname, search } = new URL(address.url);
+  const whole = joined([search.slice(1), query, String(new URLSearchParams(address.query))], "&");
+  const cookie = joined([address.headers.cookie, draft.headers.cookie], "; ");
+  return {
+    ...draft,
+    origin,
+    path: joined([pathname.replace(/\/+$/, "") + draft.path, whole], "?"),
+    headers: { ...draft.headers, ...address.headers, ...(cookie && { cookie }) },
+  };
+}

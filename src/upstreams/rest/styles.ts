@@ -1,0 +1,64 @@
+import { ExactNumber, writeExact } from "../../core/exact-json.ts";
+import { isObject } from "../../core/json.ts";
+import { badArgument, type Styling } from "./operation.ts";
+
+/** Makes text safe for where it goes. Delimiters are added afterwards, so a value cannot forge one. */
+export type Escape = (text: string) => string;
+
+export type Pair = [name: string, value: string];
+
+export const verbatim: Escape = (text) => text;
+
+/** Whatever a style has no form for is written as JSON. */
+export const textOf = (value: unknown): string =>
+  typeof value === "object" && !(value instanceof ExactNumber) ? writeExact(value) : String(value);
+
+const DELIMITERS: Record<string, string> = { spaceDelimited: " ", pipeDelimited: "|", tabDelimited: "\t" };
+
+const present = (entries: [string, unknown][]) => entries.filter(([, value]) => value !== null);
+
+/** An array's items, or an object's names and values in turn. */
+function itemsOf(value: unknown): string[] {
+  const items = isObject(value) ? present(Object.entries(value)).flat() : [value].flat();
+  return items.filter((item) => item !== null).map(textOf);
+}
+
+/** A value in a query, a cookie or a form. The names come back unescaped. */
+export function pairsOf(name: string, value: unknown, { style, explode }: Styling, safe: Escape): Pair[] {
+  if (style === "json") return [[name, safe(writeExact(value))]];
+  if (style === "deepObject") return nested(name, value, safe);
+  if (explode && isObject(value)) {
+    return present(Object.entries(value)).flatMap(([key, inner]) =>
+      [inner].flat().map((item): Pair => [key, safe(textOf(item))]),
+    );
+  }
+  const items = itemsOf(value);
+  if (explode || items.length === 0) return items.map((item) => [name, safe(item)]);
+  const delimiter = DELIMITERS[style];
+  // These are escaped like the text between them, so the API could not tell the two apart.
+  if (delimiter && typeof value === "object" && items.some((item) => item.includes(delimiter))) {
+    throw badArgument(name, `has an item with ${JSON.stringify(delimiter)}, which separates its items. Remove that`);
+  }
+  return [[name, items.map(safe).join(delimiter ? safe(delimiter) : ",")]];
+}
+
+function nested(name: string, value: unknown, safe: Escape): Pair[] {
+  if (!isObject(value) && !Array.isArray(value)) return [[name, safe(textOf(value))]];
+  return present(Object.entries(value)).flatMap(([key, inner]) => nested(`${name}[${key}]`, inner, safe));
+}
+
+/** A value in a path or a header. */
+export function expand(name: string, value: unknown, { style, explode }: Styling, safe: Escape): string {
+  if (style === "json") return safe(writeExact(value));
+  const pairs = pairsOf(name, value, { style: "form", explode }, safe);
+  const named = style === "matrix" || (explode && isObject(value));
+  const parts = pairs.map(([key, text]) => {
+    if (!named) return text;
+    return text === "" && style === "matrix" ? safe(key) : `${safe(key)}=${text}`;
+  });
+  if (style === "simple") return parts.join(",");
+  return parts.map((part) => (style === "label" ? "." : ";") + part).join("");
+}
+
+export const joinPairs = (pairs: Pair[], separator = "&"): string =>
+  pairs.map(([name, value]) => `${encodeURIComponent(name)}=${value}`).join(separator);

@@ -1,0 +1,100 @@
+import { Ajv2020, type ErrorObject, type ValidateFunction } from "ajv/dist/2020.js";
+import { RE2JS } from "re2js";
+import { ExactNumber } from "../../core/exact-json.ts";
+import { asObject, canonical, isObject, type JsonObject, mapValues } from "../../core/json.ts";
+import { Refusal } from "../../core/refusal.ts";
+import { badArgument } from "./operation.ts";
+
+/** Alternatives that each descend into the same value multiply at every level, so checking needs a bound. */
+const STEPS_PER_VALUE = 1000;
+
+/** Patterns run in linear time. One that cannot, such as a lookahead, is left to the API to enforce. */
+const linearPattern = Object.assign(
+  (pattern: string) => {
+    try {
+      const compiled = RE2JS.compile(RE2JS.translateRegExp(pattern));
+      return { test: (text: string) => compiled.test(text), toString: () => pattern };
+    } catch {
+      return { test: () => true, toString: () => pattern };
+    }
+  },
+  { code: "" },
+);
+
+/** Checks arguments against tools' schemas, each compiled when it is first needed. */
+export class Validator {
+  readonly #compiled = new WeakMap<JsonObject, ValidateFunction>();
+  #stepsLeft = 0;
+  readonly #ajv = new Ajv2020({
+    strict: false,
+    logger: false,
+    validateFormats: false,
+    addUsedSchema: false,
+    ownProperties: true,
+    multipleOfPrecision: 6,
+    code: { regExp: linearPattern, optimize: false },
+  })
+    // Many documents have alternatives that overlap, and their APIs take a value that fits several.
+    .removeKeyword("oneOf")
+    .addKeyword({ keyword: "oneOf", macro: (anyOf: unknown) => ({ anyOf }) })
+    // Ajv compares every item with every other.
+    .removeKeyword("uniqueItems")
+    .addKeyword({
+      keyword: "uniqueItems",
+      type: "array",
+      error: { message: "must not repeat an item" },
+      validate: (unique: boolean, items: unknown[]) => !unique || new Set(items.map(canonical)).size === items.length,
+    })
+    .addKeyword({ keyword: "metered", before: "$ref", validate: () => this.#step() });
+
+  /** Throws Ajv's error if the schema is not valid. */
+  compile(schema: JsonObject): ValidateFunction {
+    let validate = this.#compiled.get(schema);
+    if (!validate) {
+      const { $schema: _, $defs, ...rest } = schema;
+      const metered = mapValues(asObject($defs), (inner) => (isObject(inner) ? { ...inner, metered: true } : inner));
+      validate = this.#ajv.compile({ ...rest, $defs: metered });
+      this.#compiled.set(schema, validate);
+    }
+    return validate;
+  }
+
+  /** Throws the refusal if the arguments do not fit. It names the argument, never its value. */
+  check(schema: JsonObject, args: JsonObject): void {
+    const validate = this.compile(schema);
+    this.#stepsLeft = 0;
+    if (validate(this.#plain(args))) return;
+    // Among alternatives, the one that got deepest is likeliest the one that was meant.
+    const [deepest] = (validate.errors ?? []).toSorted((a, b) => b.instancePath.length - a.instancePath.length);
+    throw refusalFor(deepest, schema);
+  }
+
+  /** Exact numbers as doubles, which is all that Ajv knows. */
+  #plain(value: unknown): unknown {
+    this.#stepsLeft += STEPS_PER_VALUE;
+    if (value instanceof ExactNumber) return Number(String(value));
+    if (Array.isArray(value)) return value.map((item) => this.#plain(item));
+    return isObject(value) ? mapValues(value, (inner) => this.#plain(inner)) : value;
+  }
+
+  #step(): true {
+    if (this.#stepsLeft-- > 0) return true;
+    throw new Refusal(
+      "too_large",
+      "The arguments nest too deep to be checked against the tool's schema. Flatten them.",
+    );
+  }
+}
+
+function refusalFor(error: ErrorObject | undefined, schema: JsonObject): Refusal {
+  const { instancePath = "", params = {}, message = "is not valid" } = error ?? {};
+  const { missingProperty, additionalProperty, allowedValues } = params;
+  const path = [...instancePath.split("/").slice(1), missingProperty ?? additionalProperty ?? []].flat().join(".");
+  const listed = (values: unknown[]) => values.slice(0, 50).join(", ") + (values.length > 50 ? ", …" : "");
+  if (missingProperty !== undefined) return badArgument(path, "is missing");
+  if (additionalProperty !== undefined) {
+    const known = listed(Object.keys(asObject(schema.properties))) || "none";
+    return badArgument(path, `is not in the tool's schema. ${instancePath ? "Leave it out" : `It takes: ${known}`}`);
+  }
+  return badArgument(path || "object", allowedValues ? `must be one of: ${listed(allowedValues)}` : message);
+}

@@ -1,0 +1,88 @@
+import type { CallToolResult, Tool } from "@modelcontextprotocol/client";
+import { formatDuration } from "../../core/time.ts";
+import type { ResponseCache } from "../../resilience/cache.ts";
+import type { Pool, PoolSettings } from "../../resilience/pool.ts";
+import { unlessAborted, Watchdog } from "../../resilience/watchdog.ts";
+import type { Log } from "../../telemetry/log.ts";
+import { NotSent } from "../dialler.ts";
+import type { Endpoint } from "../mcp/settings.ts";
+import type { RestSource } from "../rest/backend.ts";
+import type { Backend } from "./backend.ts";
+import { type Bundle, resolveSettings, SEPARATOR, type ServerLayers } from "./settings.ts";
+import { type ServedTool, serverDown } from "./tool-call.ts";
+
+export interface ServerSettings extends PoolSettings, ServerLayers {
+  /** An MCP server has one endpoint for each target. */
+  source: { endpoints: Endpoint[] } | RestSource;
+}
+
+/** One configured server: its backend's tools, each with the settings in force for it. */
+export class ToolServer {
+  readonly #served = new WeakMap<Tool, ServedTool>();
+  #reported = new Set<string>();
+
+  constructor(
+    private readonly settings: ServerSettings,
+    readonly backend: Backend,
+    readonly pool: Pool,
+    private readonly bundles: Bundle[],
+    private readonly cache: ResponseCache<CallToolResult>,
+  ) {}
+
+  get tools(): ServedTool[] {
+    return [...this.backend.tools.values()].map((definition) => this.#serve(definition));
+  }
+
+  /** Waits, for at most the tool's timeout, for a backend that has not listed it. */
+  async find(tool: string, signal: AbortSignal): Promise<ServedTool | undefined> {
+    if (!this.backend.tools.has(tool)) await this.#discover(tool, signal);
+    const definition = this.backend.tools.get(tool);
+    return definition && this.#serve(definition);
+  }
+
+  /** Logs, once each, what could not be checked before the server had listed its tools. */
+  reportMistakes(log: Log): void {
+    const { name: server, tools: configured } = this.settings;
+    const listed = this.backend.tools;
+    const unknown = listed.size === 0 ? [] : [...configured.keys()].filter((tool) => !listed.has(tool));
+    const mistakes = [
+      ...unknown.map((tool) => `servers.${server}.tools.${tool} is not one of the server's tools`),
+      ...this.tools.flatMap(({ conflict }) => (conflict ? [`${conflict}, so it is not served`] : [])),
+    ];
+    for (const cause of mistakes)
+      if (!this.#reported.has(cause)) log.warn({ server, cause }, "check the configuration");
+    this.#reported = new Set(mistakes);
+  }
+
+  async #discover(tool: string, signal: AbortSignal): Promise<void> {
+    const { timeoutMs } = resolveSettings(this.settings, tool, this.bundles).settings;
+    const watchdog = new Watchdog(
+      signal,
+      timeoutMs,
+      () => new NotSent(`it did not start in ${formatDuration(timeoutMs)}`),
+    );
+    try {
+      await unlessAborted(this.backend.discover(), watchdog.signal);
+    } catch (error) {
+      throw error instanceof NotSent ? serverDown(this.settings.name, error.message) : error;
+    } finally {
+      watchdog.stop();
+    }
+  }
+
+  #serve(definition: Tool): ServedTool {
+    const { settings, backend, pool, cache } = this;
+    const served = this.#served.get(definition) ?? {
+      ...resolveSettings(settings, definition.name, this.bundles),
+      name: settings.name + SEPARATOR + definition.name,
+      server: settings.name,
+      usage: { cacheHits: 0 },
+      definition,
+      backend,
+      pool,
+      cache,
+    };
+    this.#served.set(definition, served);
+    return served;
+  }
+}

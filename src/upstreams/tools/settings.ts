@@ -1,0 +1,103 @@
+import { isDeepStrictEqual } from "node:util";
+import { matchesGlob } from "../../core/glob.ts";
+import type { JsonObject } from "../../core/json.ts";
+import type { Rate } from "../../core/limits.ts";
+import { type BreakerSettings, DEFAULT_BREAKER } from "../../resilience/breaker.ts";
+import { DEFAULT_RETRY, type RetrySettings } from "../../resilience/retry.ts";
+import type { Key } from "../../tasks/caller.ts";
+
+export interface ToolSettings {
+  timeoutMs: number;
+  costUsd: number;
+  rateLimit?: Rate;
+  /** Any key unless set. */
+  allowedKeys?: string[];
+  /** What the tool says of itself unless set. */
+  idempotent?: boolean;
+  breaker: BreakerSettings;
+  retry: RetrySettings;
+  cache: { enabled: boolean; ttlMs: number; shared: boolean };
+}
+
+const DEFAULTS: ToolSettings = {
+  timeoutMs: 300_000,
+  costUsd: 0,
+  breaker: DEFAULT_BREAKER,
+  retry: DEFAULT_RETRY,
+  cache: { enabled: false, ttlMs: 60_000, shared: false },
+};
+
+/** Settings whose fields are inherited one by one. */
+const GROUPS = ["breaker", "retry", "cache"] as const;
+
+/** The settings that one place in the file states. */
+export interface Layer {
+  /** Such as `policies.careful`. */
+  source: string;
+  settings: { [Name in keyof ToolSettings]?: Name extends Group ? Partial<ToolSettings[Name]> : ToolSettings[Name] };
+}
+
+type Group = (typeof GROUPS)[number];
+
+export interface Bundle {
+  /** Patterns over the tools' full names. */
+  tools: string[];
+  policy?: Layer;
+}
+
+export interface ServerLayers {
+  name: string;
+  own: Layer;
+  /** By the server's own name for the tool. */
+  tools: ReadonlyMap<string, Layer>;
+}
+
+export interface Resolved {
+  settings: ToolSettings;
+  /** Each setting's value and source, by names such as `breaker.failureThreshold`. */
+  origins: Map<string, { value: unknown; source: string }>;
+  /** Set if two policies disagree about the tool. */
+  conflict?: string;
+}
+
+export const SEPARATOR = "__";
+
+export const covers = (bundle: Bundle, name: string): boolean =>
+  bundle.tools.some((pattern) => matchesGlob(pattern, name));
+
+export const allows = ({ allowedKeys }: ToolSettings, key: Key): boolean => allowedKeys?.includes(key.name) ?? true;
+
+/** A tool's setting comes from the tool, else a policy of its bundles, else its server, else the default. */
+export function resolveSettings(server: ServerLayers, tool: string, bundles: Iterable<Bundle>): Resolved {
+  const name = server.name + SEPARATOR + tool;
+  const policies = [...bundles].flatMap((bundle) => (bundle.policy && covers(bundle, name) ? [bundle.policy] : []));
+  const layers = [server.tools.get(tool) ?? [], policies, server.own, { source: "default", settings: DEFAULTS }].flat();
+  const origins: Resolved["origins"] = new Map();
+  let conflict: string | undefined;
+  for (const layer of layers) {
+    for (const [setting, value] of stated(layer)) {
+      const first = origins.get(setting);
+      const rivals = first && policies.includes(layer) && policies.some(({ source }) => source === first.source);
+      if (!first) origins.set(setting, { value, source: layer.source });
+      else if (rivals && !isDeepStrictEqual(first.value, value)) {
+        conflict ??= `${first.source} and ${layer.source} disagree about ${setting} of ${name}`;
+      }
+    }
+  }
+  const settings: JsonObject = {};
+  for (const [setting, { value }] of origins) {
+    const [group = "", field] = setting.split(".");
+    settings[group] = field ? { ...(settings[group] as object), [field]: value } : value;
+  }
+  return { settings: settings as unknown as ToolSettings, origins, conflict };
+}
+
+function stated({ settings }: Layer): [string, unknown][] {
+  return Object.entries(settings)
+    .flatMap(([name, value]): [string, unknown][] =>
+      GROUPS.includes(name as Group)
+        ? Object.entries(value ?? {}).map(([field, inner]) => [`${name}.${field}`, inner])
+        : [[name, value]],
+    )
+    .filter(([, value]) => value !== undefined);
+}

@@ -1,0 +1,94 @@
+import type { CallToolResult, Tool } from "@modelcontextprotocol/client";
+import type { Quote } from "../../budget/admit.ts";
+import { UNSENT } from "../../budget/call.ts";
+import type { JsonObject } from "../../core/json.ts";
+import { fromUsd } from "../../core/money.ts";
+import { Refusal } from "../../core/refusal.ts";
+import { formatDuration } from "../../core/time.ts";
+import type { ResponseCache } from "../../resilience/cache.ts";
+import type { Route } from "../../resilience/itinerary.ts";
+import type { Pool } from "../../resilience/pool.ts";
+import { Watchdog } from "../../resilience/watchdog.ts";
+import { causeOf } from "../../telemetry/log.ts";
+import { NotSent } from "../dialler.ts";
+import { Unusable } from "../http.ts";
+import { faultBehind, type Operation, type Outcome, type Sending, statusOf } from "../operation.ts";
+import type { Backend, CallOptions, Invocation } from "./backend.ts";
+import type { Resolved } from "./settings.ts";
+
+/** A tool as the gateway serves it. */
+export interface ServedTool extends Resolved {
+  /** `<server>__<tool>` */
+  name: string;
+  server: string;
+  /** As its server lists it. */
+  definition: Tool;
+  backend: Backend;
+  pool: Pool;
+  cache: ResponseCache<CallToolResult>;
+  usage: { cacheHits: number };
+}
+
+export const serverDown = (server: string, problem: string): Refusal =>
+  new Refusal("upstream_error", `Server ${server} is down: ${problem}. Try again later, or check servers.${server}.`);
+
+/** One call to a tool. Each attempt costs its `costUsd` if it may have reached the server. */
+export class ToolCall implements Operation<CallToolResult> {
+  readonly kind = "tool";
+  readonly name: string;
+  readonly route: Route;
+  #invocation: Invocation | undefined;
+
+  constructor(
+    readonly tool: ServedTool,
+    readonly args: JsonObject,
+    private readonly onProgress?: CallOptions["onProgress"],
+  ) {
+    const { name, pool, settings, definition } = tool;
+    const { readOnlyHint, idempotentHint } = definition.annotations ?? {};
+    const idempotent = settings.idempotent ?? Boolean(readOnlyHint || idempotentHint);
+    this.name = name;
+    this.route = { pool, subject: name, breaker: settings.breaker, retry: settings.retry, idempotent };
+  }
+
+  /** Throws the refusal if the arguments cannot be sent. */
+  validate(): Invocation {
+    this.#invocation ??= this.tool.backend.prepare(this.tool.definition.name, this.args);
+    return this.#invocation;
+  }
+
+  quote(): Quote {
+    return { fixed: fromUsd(this.tool.settings.costUsd) };
+  }
+
+  async send({ target, hold, signal: outer }: Sending): Promise<Outcome<CallToolResult>> {
+    const { timeoutMs } = this.tool.settings;
+    const watchdog = new Watchdog(outer, timeoutMs, () => {
+      const message = `${this.name} did not finish in ${formatDuration(timeoutMs)}. Try again, or raise its timeoutMs.`;
+      return new Refusal("upstream_timeout", message);
+    });
+    const { signal } = watchdog;
+    const cost = hold.held;
+    try {
+      const { result, fault } = await this.validate()(target, { signal, onProgress: this.onProgress });
+      return { reply: result, fault, charge: { status: result.isError ? "error" : "ok", basis: "reported", cost } };
+    } catch (error) {
+      const failure: Error = signal.aborted ? signal.reason : this.#refusalFor(error);
+      return {
+        failure,
+        fault: faultBehind(failure, error),
+        charge: error instanceof NotSent ? UNSENT : { status: statusOf(failure), basis: "unreconciled", cost },
+      };
+    } finally {
+      watchdog.stop();
+    }
+  }
+
+  #refusalFor(error: unknown): Refusal {
+    const { server } = this.tool;
+    if (error instanceof Refusal) return error;
+    if (error instanceof NotSent) return serverDown(server, error.message);
+    const what = error instanceof Unusable ? error.message : `failed: ${causeOf(error)}. Try again`;
+    return new Refusal("upstream_error", `Server ${server} ${what}.`);
+  }
+}

@@ -1,0 +1,98 @@
+import { EventEmitter } from "node:events";
+import type { CallToolResult, Tool } from "@modelcontextprotocol/client";
+import { Refusal } from "../../core/refusal.ts";
+import { type CacheBounds, ResponseCache } from "../../resilience/cache.ts";
+import { Pool } from "../../resilience/pool.ts";
+import type { Watch } from "../../resilience/target.ts";
+import type { Key } from "../../tasks/caller.ts";
+import type { Dialler } from "../dialler.ts";
+import { McpBackend } from "../mcp/backend.ts";
+import { Connections } from "../mcp/connections.ts";
+import { RestBackend } from "../rest/backend.ts";
+import type { BackendContext } from "./backend.ts";
+import { type ServerSettings, ToolServer } from "./server.ts";
+import { allows, type Bundle, covers, SEPARATOR } from "./settings.ts";
+import type { ServedTool } from "./tool-call.ts";
+
+export interface ToolboxSettings {
+  servers: ServerSettings[];
+  bundles: ReadonlyMap<string, Bundle>;
+  cache: CacheBounds;
+}
+
+/** The tools of every configured server, under the names `<server>__<tool>`. */
+export class Toolbox extends EventEmitter<{ changed: [] }> {
+  servers: ReadonlyMap<string, ToolServer> = new Map();
+  #bundles: ReadonlyMap<string, Bundle> = new Map();
+  readonly #context: BackendContext;
+  readonly #connections: Connections;
+
+  constructor(
+    dialler: Dialler,
+    private readonly watch: Watch,
+  ) {
+    super();
+    this.#context = { dialler, log: watch.log, toolsChanged: () => this.#changed() };
+    this.#connections = new Connections(this.#context);
+  }
+
+  /** Connections and breakers carry over where a target is unchanged. The cache starts empty. */
+  configure({ servers, bundles, cache: bounds }: ToolboxSettings): void {
+    const cache = new ResponseCache<CallToolResult>(bounds);
+    const entries = servers.map((settings) => {
+      const { name, source } = settings;
+      const before = this.servers.get(name);
+      const backend =
+        "endpoints" in source
+          ? new McpBackend(source.endpoints.map((endpoint) => this.#connections.use(name, endpoint)))
+          : new RestBackend(name, source, this.#context, before?.backend);
+      const pool = new Pool(settings, this.watch, before?.pool);
+      return [name, new ToolServer(settings, backend, pool, [...bundles.values()], cache)] as const;
+    });
+    this.#retire();
+    this.servers = new Map(entries);
+    this.#bundles = bundles;
+    this.#changed();
+  }
+
+  bundle(name: string): Bundle {
+    const bundle = this.#bundles.get(name);
+    if (bundle) return bundle;
+    throw new Refusal("not_found", "There is no bundle of that name. Add it under bundles, or use /mcp.");
+  }
+
+  /** The tools that this key may call. */
+  async list(key: Key, bundle?: Bundle): Promise<Tool[]> {
+    const servers = [...this.servers.values()];
+    await Promise.all(servers.map(({ backend }) => backend.started));
+    return servers
+      .flatMap((server) => server.tools)
+      .filter(({ name, settings, conflict }) => !conflict && allows(settings, key) && (!bundle || covers(bundle, name)))
+      .map(({ name, definition }) => ({ ...definition, name }));
+  }
+
+  async find(name: string, signal: AbortSignal, bundle?: Bundle): Promise<ServedTool> {
+    const [server = "", ...rest] = name.split(SEPARATOR);
+    const offered = !bundle || covers(bundle, name);
+    const tool = offered ? await this.servers.get(server)?.find(rest.join(SEPARATOR), signal) : undefined;
+    if (tool?.conflict) throw new Refusal("forbidden", `${tool.conflict}. Set it on the tool, or make them agree.`);
+    if (tool) return tool;
+    const missing = `There is no tool ${name.slice(0, 128)}${bundle ? " in this bundle" : ""}`;
+    throw new Refusal("not_found", `${missing}. List the tools to see their names, <server>__<tool>.`);
+  }
+
+  close(): Promise<void> {
+    this.#retire();
+    return this.#connections.close();
+  }
+
+  #retire(): void {
+    for (const { backend } of this.servers.values()) backend.retire?.();
+    this.#connections.retireUnused();
+  }
+
+  #changed(): void {
+    for (const server of this.servers.values()) server.reportMistakes(this.watch.log);
+    this.emit("changed");
+  }
+}

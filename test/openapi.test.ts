@@ -1,0 +1,411 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { Ajv2020 } from "ajv/dist/2020.js";
+import { describe, expect, test } from "vitest";
+import { stringify } from "yaml";
+import { answering, backend, openapi, withDocument, withServer } from "./support/backend.ts";
+import { taskgate, writeConfig } from "./support/cli.ts";
+import { KEYS, scratchFolder, settingsFor } from "./support/gateway.ts";
+import { ERAS, mcpClient, textOf } from "./support/mcp.ts";
+
+const [string, integer] = [{ type: "string" }, { type: "integer" }];
+const file = { type: "string", format: "binary" };
+const object = (properties, required = undefined) => ({ type: "object", properties, required });
+const array = (items) => ({ type: "array", items });
+const ref = (name) => ({ $ref: `#/components/schemas/${name}` });
+const param = (name, place, schema = string, rest = {}) => ({ name, in: place, schema, ...rest });
+
+const posting = (schema, { type = "application/json", encoding, schemas, parameters } = {}) =>
+  openapi(
+    { "/it": { post: { operationId: "it", parameters, requestBody: { content: { [type]: { schema, encoding } } } } } },
+    { components: { schemas } },
+  );
+
+const getting = (parameters, path = "/it") => openapi({ [path]: { get: { operationId: "it", parameters } } });
+
+const compile = (tool) => new Ajv2020({ strict: false, validateFormats: false }).compile(tool.inputSchema);
+
+const formOf = ({ bytes, headers }) =>
+  new Response(bytes, { headers: { "content-type": headers["content-type"] } }).formData();
+
+describe("schemas", () => {
+  test("R1: a circular one loads, resolves, and sends a whole tree", async () => {
+    const Node = object({ name: string, children: array(ref("Node")) });
+    const { tools, sent, call } = await withDocument(posting(ref("Node"), { schemas: { Node } }));
+    const tree = { name: "a", children: [{ name: "b", children: [{ name: "c", children: [] }] }] };
+    expect(compile((await tools()).it)(tree)).toBe(true);
+    expect(JSON.parse((await sent("it", tree)).text)).toEqual(tree);
+    expect((await call("it", { children: [{ name: 1 }] })).message).toBe(
+      "The argument children.0.name must be string.",
+    );
+  });
+
+  test("a parent may list the children that extend it", async () => {
+    const schemas = {
+      Pet: { ...object({ kind: string }, ["kind"]), oneOf: [ref("Cat"), ref("Dog")] },
+      Cat: { allOf: [ref("Pet"), object({ lives: integer }, ["lives"])] },
+      Dog: { allOf: [ref("Pet"), object({ bark: string })] },
+      Loop: { anyOf: [ref("Loop"), string] },
+    };
+    const { sent, call } = await withDocument(posting(object({ pet: ref("Pet"), loop: ref("Loop") }), { schemas }));
+    expect((await sent("it", { pet: { kind: "cat", lives: 9 }, loop: "x" })).text).toContain('"lives":9');
+    expect((await call("it", { pet: { lives: 9 } })).message).toContain("pet.kind is missing");
+  });
+
+  test("R4: nullable keeps null, in the arguments and in the reply", async () => {
+    const state = { type: "string", enum: ["A", "B"], nullable: true };
+    const gateway = await withDocument(
+      posting(object({ state, other: { nullable: true, allOf: [ref("S")] } }), { schemas: { S: string } }),
+    );
+    gateway.api.handle = answering(200, { state: null });
+    const client = await mcpClient(gateway);
+    await client.listTools();
+    const result = await client.callTool({ name: "api__it", arguments: { state: null, other: null } });
+    expect([textOf(result), gateway.api.requests[0].text]).toEqual(['{"state":null}', '{"state":null,"other":null}']);
+  });
+
+  test("R5: the parts of an allOf are shown and required together, without what is read-only", async () => {
+    const parts = [
+      object({ id: { ...string, readOnly: true }, name: string }, ["id", "name"]),
+      object({ age: integer }, ["age"]),
+    ];
+    const { tools, sent, call } = await withDocument(posting({ allOf: parts }));
+    expect((await tools()).it.inputSchema).toEqual({
+      ...object({ name: string, age: integer }, ["name", "age"]),
+      additionalProperties: false,
+    });
+    expect((await sent("it", { name: "x", age: 3 })).text).toBe('{"name":"x","age":3}');
+    expect((await call("it", { name: "x" })).code).toBe("invalid_request");
+  });
+
+  test("a document's slips do not keep its schemas from compiling", async () => {
+    const properties = {
+      bound: { type: "Number", minimum: 0, exclusiveMinimum: true, maxLength: "3", required: true },
+      code: { type: "string", enum: [1, 1], pattern: "^\\_?\\d$" },
+      odd: { type: "uuid", pattern: "(?i)x", enum: [], oneOf: [], $id: "x", items: [string] },
+    };
+    const validate = compile((await (await withDocument(posting(object(properties)))).tools()).it);
+    expect([{ bound: 1, code: "1", odd: 1 }, { bound: 0 }, { code: "2" }].map((args) => validate(args))).toEqual([
+      true,
+      false,
+      false,
+    ]);
+  });
+
+  test("no pattern or nest of alternatives can stall the gateway", async () => {
+    const branch = (kind) => object({ inner: ref("Expr"), kind: { const: kind } });
+    const schemas = { Expr: { anyOf: [branch("a"), branch("b")] } };
+    const { call } = await withDocument(
+      posting(object({ text: { ...string, pattern: "^(a+)+$" }, expr: ref("Expr") }), { schemas }),
+    );
+    const expr = Array.from({ length: 100 }).reduce((inner) => ({ inner, kind: "b" }), {});
+    expect((await call("it", { text: `${"a".repeat(5000)}!` })).message).toContain("must match pattern");
+    expect((await call("it", { expr })).code).toBe("too_large");
+  });
+
+  test.for(["/v1/tools", ...ERAS])("64-bit integers keep their digits on %s", async (route) => {
+    const id = { type: "integer", format: "int64" };
+    const gateway = await withDocument(
+      posting(object({ ids: array(id) }), { parameters: [param("after", "query", id)] }),
+    );
+    if (route === "/v1/tools") await gateway.call("it", '{"after":9007199254740993,"ids":[-9223372036854775807,7]}');
+    else {
+      const args = { after: "9007199254740993", ids: ["-9223372036854775807", "7"] };
+      await (await mcpClient(gateway, route)).callTool({ name: "api__it", arguments: args });
+    }
+    expect(gateway.api.requests).toMatchObject([
+      { url: "/it?after=9007199254740993", text: '{"ids":[-9223372036854775807,7]}' },
+    ]);
+  });
+});
+
+describe("parameters", () => {
+  test("R2: a path and a body may both have an id", async () => {
+    const requestBody = { content: { "application/json": { schema: object({ id: integer }) } } };
+    const paths = {
+      "/users/{id}": { parameters: [param("id", "path", integer)], put: { operationId: "it", requestBody } },
+    };
+    const { sent } = await withDocument(openapi(paths));
+    expect(await sent("it", { id: 7, body: { id: 9 } })).toMatchObject({
+      method: "PUT",
+      url: "/users/7",
+      text: '{"id":9}',
+    });
+  });
+
+  test("R3: each is written in its style, and one not given is left out", async () => {
+    const { sent } = await withDocument(
+      getting(
+        [
+          param("filter", "query", { type: "object" }, { style: "deepObject" }),
+          param("tags", "query", array(string), { explode: false }),
+          param("sort", "query", { ...string, default: "name" }),
+          { name: "where", in: "query", content: { "application/json": { schema: { type: "object" } } } },
+          param("at", "path", array(integer), { style: "matrix" }),
+          param("X-Ids", "header", array(integer)),
+          param("theme", "cookie"),
+        ],
+        "/it/{at}#variant",
+      ),
+    );
+    const { url, headers } = await sent("it", {
+      filter: { kind: "org" },
+      tags: ["a", "b"],
+      where: { a: 1 },
+      at: [1, 2],
+      "X-Ids": [3, 4],
+      theme: "a; b",
+    });
+    expect(decodeURIComponent(url)).toBe('/it/;at=1,2?filter[kind]=org&tags=a,b&where={"a":1}');
+    expect(headers).toMatchObject({ "x-ids": "3,4", cookie: "theme=a%3B%20b" });
+  });
+
+  test("R7: odd and clashing names become distinct arguments, and are sent as they were", async () => {
+    const names = ["Date<", "Date", "Date>", "Date_lt", "$top", "日付", "x".repeat(80), `${"x".repeat(79)}y`];
+    const { tools, sent } = await withDocument(
+      getting([...names.map((name) => param(name, "query")), param("Date", "header")]),
+    );
+    const args = Object.keys((await tools()).it.inputSchema.properties);
+    expect(args.filter((name) => /^[a-zA-Z0-9_.-]{1,64}$/.test(name))).toHaveLength(9);
+    expect(args.slice(0, 5)).toEqual(["Date_lt_query", "Date", "Date_gt", "Date_lt", "top"]);
+    const { url, headers } = await sent("it", Object.fromEntries(args.map((name, index) => [name, `v${index}`])));
+    expect([...new URL(url, "http://x").searchParams]).toEqual(names.map((name, index) => [name, `v${index}`]));
+    expect(headers.date).toBe("v8");
+  });
+
+  test("one that the configuration sets, or that frames the request, is not an argument", async () => {
+    const required = { required: true };
+    const parameters = [
+      param("Token", "header", string, required),
+      param("key", "query", string, required),
+      param("Host", "header"),
+    ];
+    const { tools, sent } = await withDocument(getting(parameters), { headers: { token: "t" }, query: { key: "k" } });
+    expect((await tools()).it.inputSchema.properties).toEqual({});
+    expect(await sent("it", {})).toMatchObject({ url: "/it?key=k", headers: { token: "t" } });
+  });
+});
+
+describe("bodies", () => {
+  test("R11: a form", async () => {
+    const type = "application/x-www-form-urlencoded";
+    const schema = object({
+      to: string,
+      n: integer,
+      tags: array(string),
+      meta: { type: "object" },
+      deep: { type: "object" },
+    });
+    const { sent } = await withDocument(posting(schema, { type, encoding: { deep: { style: "deepObject" } } }));
+    expect(await sent("it", { to: "+1 5", n: 2 })).toMatchObject({
+      text: "to=%2B1%205&n=2",
+      headers: { "content-type": type },
+    });
+    const { text } = await sent("it", { tags: ["a", "b"], meta: { a: 1 }, deep: { b: 2 } });
+    expect(decodeURIComponent(text)).toBe('tags=a&tags=b&meta={"a":1}&deep[b]=2');
+  });
+
+  test("multipart, with files", async () => {
+    const schema = object({ note: string, meta: { type: "object" }, files: array(file) });
+    const { sent, call } = await withDocument(posting(schema, { type: "multipart/form-data" }));
+    const request = await sent("it", {
+      note: "a\nb",
+      meta: { a: 1 },
+      files: ["/wA=", 'data:image/png;name=a".png;base64,iVA='],
+    });
+    const form = await formOf(request);
+    expect([form.get("note"), form.get("meta")]).toEqual(["a\nb", '{"a":1}']);
+    const files = form
+      .getAll("files")
+      .map(async (own) => [own.name, own.type, [...new Uint8Array(await own.arrayBuffer())]]);
+    expect(await Promise.all(files)).toEqual([
+      ["files", "application/octet-stream", [255, 0]],
+      ['a".png', "image/png", [0x89, 0x50]],
+    ]);
+    expect((await call("it", { files: ["not base64!"] })).message).toContain("files must be base64");
+  });
+
+  test.for([
+    ["image/png", file, "iVA=", "image/png", "\x89P"],
+    ["application/xml", object({ a: string }), "<a/>", "application/xml", "<a/>"],
+    ["*/*", array(integer), [1], "application/json", "[1]"],
+    ["application/merge-patch+json", { type: "object" }, { a: null }, "application/merge-patch+json", '{"a":null}'],
+  ])("%s", async ([type, schema, body, sentAs, content]) => {
+    const { headers, bytes } = await (await withDocument(posting(schema, { type }))).sent("it", { body });
+    expect([headers["content-type"], bytes.toString("latin1")]).toEqual([sentAs, content]);
+  });
+});
+
+test("Swagger 2.0 gives its URL, list formats, bodies and forms", async () => {
+  const api = await backend();
+  const list = (name, place, collectionFormat) => ({ name, in: place, ...array(string), collectionFormat });
+  const post = (operationId, ...parameters) => ({ post: { operationId, parameters } });
+  const document = {
+    swagger: 2.0,
+    host: `127.0.0.1:${api.port}`,
+    basePath: "/v2",
+    schemes: ["http"],
+    definitions: { Pet: object({ name: string }, ["name"]) },
+    parameters: { csv: list("csv", "query") },
+    paths: {
+      "/lists": post(
+        "lists",
+        { $ref: "#/parameters/csv" },
+        list("multi", "query", "multi"),
+        list("tsv", "formData", "tsv"),
+      ),
+      "/pets": post("add", { name: "pet", in: "body", schema: { $ref: "#/definitions/Pet" } }),
+      "/photo": post("upload", { name: "photo", in: "formData", type: "file" }),
+    },
+  };
+  const { call } = await withDocument(stringify(document), { url: undefined });
+  await call("lists", { csv: ["a", "b"], multi: ["c", "d"], tsv: ["e", "f"] });
+  await call("add", { name: "Rex" });
+  await call("upload", { photo: "aGk=" });
+  expect(api.requests).toMatchObject([
+    { url: "/v2/lists?csv=a,b&multi=c&multi=d", text: "tsv=e%09f" },
+    { text: '{"name":"Rex"}' },
+    {},
+  ]);
+  expect(await (await formOf(api.requests[2])).get("photo").text()).toBe("hi");
+});
+
+describe("names and filters", () => {
+  const get = (operationId, tags = []) => ({ get: { operationId, tags } });
+
+  test("R6: names are unique, at most 64 characters, and the same whatever the order or filter", async () => {
+    const long = "x".repeat(79);
+    const paths = {
+      "/a": get(`${long}a`),
+      "/b": get(`${long}b`),
+      "/c": get("same"),
+      "/d": get("same"),
+      "/e/{id}": get(),
+    };
+    const namesIn = async (...given) => Object.keys(await (await withDocument(...given)).tools());
+    const names = await namesIn(openapi(paths));
+    expect(new Set(names.filter((name) => /^[\w-]{1,64}$/.test(`api__${name}`))).size).toBe(5);
+    expect(names[4]).toBe("get_e_by_id");
+    const reversed = openapi(Object.fromEntries(Object.entries(paths).reverse()));
+    expect(await namesIn(reversed, { exclude: ["GET /d"] })).toEqual(names.toSpliced(3, 1).reverse());
+  });
+
+  test("include and exclude choose by name, route or tag, and a slip in one is an error", async () => {
+    const document = openapi({
+      "/a": get("listA", ["Read"]),
+      "/b": get("listB", ["Read"]),
+      "/c/d": get("c"),
+      "/e": get("e"),
+    });
+    const { tools, call } = await withDocument(document, { include: ["tag:read", "GET /c/*"], exclude: ["*B"] });
+    expect(Object.keys(await tools())).toEqual(["listA", "c"]);
+    expect((await call("listB")).code).toBe("not_found");
+    await expect(withDocument(document, { exclude: ["lsitB"] })).rejects.toThrow("exclude.0 matches no operation");
+    await expect(withDocument(document, { tools: { lsitA: { costUsd: 1 } } })).rejects.toThrow("Did you mean listA?");
+  });
+
+  test("an operation that cannot be served is reported, and the rest load", async () => {
+    const broken = {
+      get: { parameters: [{ $ref: "#/nowhere" }] },
+      put: { requestBody: { content: { "multipart/mixed": {} } } },
+    };
+    const gateway = await withDocument(openapi({ "/ok": get("ok"), "/broken": broken }));
+    const skipped = [
+      { operation: "GET /broken", reason: "its $ref #/nowhere leads nowhere" },
+      { operation: "PUT /broken", reason: "its body is multipart/mixed, which Taskgate cannot write" },
+    ];
+    expect(Object.keys(await gateway.tools())).toEqual(["ok"]);
+    expect((await gateway.get("/admin/api/servers/api", KEYS.admin)).body.skipped).toEqual(skipped);
+    expect(gateway.logs).toMatchObject(skipped);
+
+    writeConfig(
+      gateway.folder,
+      settingsFor(undefined, { servers: { api: { openapi: "api.json", url: gateway.api.url } } }),
+    );
+    const { status, stdout } = await taskgate(["check"], { cwd: gateway.folder });
+    expect([status, stdout]).toEqual([
+      0,
+      expect.stringContaining("Skipped GET /broken: its $ref #/nowhere leads nowhere."),
+    ]);
+  });
+});
+
+describe("documents", () => {
+  const referring = ($ref) => posting({ $ref });
+  const skippedBy = async (gateway) => (await gateway.get("/admin/api/servers/api", KEYS.admin)).body.skipped[0].reason;
+
+  test.for([
+    ["JSON with a BOM", (document) => `\uFEFF\r\n${JSON.stringify(document)}`],
+    ["YAML with CRLF", (document) => `---\n${stringify(document)}`.replaceAll("\n", "\r\n")],
+  ])("%s loads", async ([, write]) => {
+    expect(Object.keys(await (await withDocument(write(getting([])))).tools())).toEqual(["it"]);
+  });
+
+  test.for([
+    ['{\n"openapi": "3.0.0",\n}', "is not valid JSON at line 3"],
+    ["openapi: 3.0.0\npaths:\n\t/a: {}", "is not valid YAML at line 3"],
+    ["openapi: 3.0.0\npaths: &a { x: *a }", "is not valid YAML"],
+    ["<html></html>", "is not OpenAPI 2.0, 3.0 or 3.1"],
+    [`{"x":${"[".repeat(5000)}${"]".repeat(5000)}}`, "nests over 200 levels"],
+  ])("a bad one is refused with its cause (%#)", async ([text, cause]) => {
+    await expect(withDocument(text)).rejects.toThrow(`servers.api.openapi ${cause}`);
+  });
+
+  test("one may refer to files beside it, and to none outside its folder", async () => {
+    const files = { "pet.yaml": stringify({ Pet: object({ tag: { $ref: "#/Tag" } }), Tag: { enum: ["a"] } }) };
+    const { call } = await withDocument(referring("./pet.yaml#/Pet"), {}, files);
+    expect((await call("it", { tag: "b" })).message).toBe("The argument tag must be one of: a.");
+
+    const outside = join(scratchFolder(), "outside.json");
+    writeFileSync(outside, "{}");
+    expect(await skippedBy(await withDocument(referring(outside)))).toContain("lies outside the folders");
+  });
+
+  test("one at a URL gives its relative server and remote $refs, and credentials go to its API alone", async () => {
+    const library = await backend(answering(200, object({ name: string })));
+    const api = await backend(
+      answering(200, {
+        ...referring(`${library.url}/pet.json`),
+        servers: [{ url: "/{v}", variables: { v: { default: "v3" } } }],
+      }),
+    );
+    await (await withServer({ openapi: `${api.url}/spec` })).call("it", { name: "Rex" });
+    expect(api.requests[1]).toMatchObject({ url: "/v3/it", text: '{"name":"Rex"}' });
+
+    await withServer({ openapi: `${api.url}/spec`, url: api.url, headers: { "x-key": "k" } });
+    expect([api, library].map(({ requests }) => requests.at(-1).headers["x-key"])).toEqual(["k", undefined]);
+  });
+
+  test("one at a URL cannot read a local file", async () => {
+    const folder = scratchFolder();
+    writeFileSync(join(folder, "local.json"), "{}");
+    const api = await backend(answering(200, referring(`file://${folder}/local.json`)));
+    expect(await skippedBy(await withServer({ openapi: api.url }, {}, { folder }))).toContain("leads nowhere");
+  });
+
+  test("its URL, its $refs and its server all need allowNetworks", async () => {
+    const api = await backend();
+    const folder = scratchFolder();
+    const load = (document, openapi = "api.json") => {
+      writeFileSync(join(folder, "api.json"), JSON.stringify(document));
+      return withServer({ openapi }, { allowNetworks: [] }, { folder });
+    };
+    const objection = /servers.api.openapi .*add 127.0.0.1\/32 to allowNetworks/;
+    await expect(load({}, api.url)).rejects.toThrow(objection);
+    await expect(load(referring(`${api.url}/pet.json`))).rejects.toThrow(objection);
+    await expect(load({ ...getting([]), servers: [{ url: api.url }] })).rejects.toThrow(objection);
+    expect(api.requests).toEqual([]);
+  });
+
+  test("one whose host is down holds nothing up, joins later, and survives a reload", async () => {
+    const api = await backend(answering(503));
+    const server = { openapi: `${api.url}/spec`, url: api.url };
+    const gateway = await withServer(server);
+    expect((await gateway.call("it")).message).toContain("its OpenAPI document cannot be fetched (HTTP 503)");
+    api.handle = answering(200, getting([]));
+    await expect.poll(gateway.tools).toHaveProperty("it");
+    api.handle = answering(503);
+    await gateway.reload({ servers: { api: server } });
+    expect(await gateway.tools()).toHaveProperty("it");
+  });
+});
