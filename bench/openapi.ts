@@ -22,12 +22,13 @@ const SEEDS = 60;
 const [folder] = process.argv.slice(2);
 if (!folder) throw new Error("Usage: npm run bench:openapi -- FOLDER");
 
-let received: Received;
+let received: Received = { method: "", url: "", headers: {}, body: Buffer.alloc(0) };
 const backend = await serveOnLoopback(async (request, response) => {
   const { method = "", url = "", headers } = request;
   received = { method, url, headers: headers as Received["headers"], body: await buffer(request) };
   response.end();
 });
+const metaChecker = new Ajv2020();
 const scratch = mkdtempSync(join(tmpdir(), "taskgate-"));
 const rows = [["document", "operations", "compiling", "load ms", "called", "calls", "refused", "disagreeing"]];
 
@@ -45,15 +46,17 @@ for (const name of readdirSync(folder)) {
   const began = performance.now();
   const config = await parseConfig(JSON.stringify(settings), join(scratch, "bench.yaml"), {});
   const loadMs = Math.round(performance.now() - began);
-  const { operations, skipped } = (config.servers[0]?.source as RestSource).catalog;
+  const { operations, skipped } = (config.servers[0] as { source: RestSource }).source.catalog;
   const gateway = await startGateway(config, createLog("error"));
   const judge = new Judge(text.startsWith("{") ? JSON.parse(text) : parse(text));
   const counts = { compiling: 0, called: 0, calls: 0, refused: 0, disagreeing: 0 };
 
   for (const operation of operations) {
     const { inputSchema, name: tool } = operation.tool;
-    const fits = new Ajv2020({ strict: false, validateFormats: false }).compile(inputSchema);
-    counts.compiling++;
+    const fits = new Ajv2020({ strict: false, validateFormats: false, validateSchema: false, meta: false }).compile(
+      inputSchema,
+    );
+    counts.compiling += Number(metaChecker.validateSchema(inputSchema));
     const guesses = Array.from({ length: SEEDS }, (_, seed) => asObject(generate(inputSchema, seed * 7919 + 1)));
     const fitting = guesses.filter((args) => fits(args)).slice(0, CALLS_PER_TOOL);
     counts.called += Number(fitting.length > 0);

@@ -80,16 +80,14 @@ describe("schemas", () => {
 
   test("a document's slips do not keep its schemas from compiling", async () => {
     const properties = {
-      bound: { type: "Number", minimum: 0, exclusiveMinimum: true, maxLength: "3", required: true },
+      bound: { type: "Number", minimum: 0, exclusiveMinimum: true, maximum: "3", maxLength: "n/a", required: true },
       code: { type: "string", enum: [1, 1], pattern: "^\\_?\\d$" },
       odd: { type: "uuid", pattern: "(?i)x", enum: [], oneOf: [], $id: "x", items: [string] },
     };
     const validate = compile((await (await withDocument(posting(object(properties)))).tools()).it);
-    expect([{ bound: 1, code: "1", odd: 1 }, { bound: 0 }, { code: "2" }].map((args) => validate(args))).toEqual([
-      true,
-      false,
-      false,
-    ]);
+    expect(
+      [{ bound: 1, code: "1", odd: 1 }, { bound: 0 }, { bound: 4 }, { code: "2" }].map((args) => validate(args)),
+    ).toEqual([true, false, false, false]);
   });
 
   test("no pattern or nest of alternatives can stall the gateway", async () => {
@@ -345,6 +343,7 @@ describe("documents", () => {
     ['{\n"openapi": "3.0.0",\n}', "is not valid JSON at line 3"],
     ["openapi: 3.0.0\npaths:\n\t/a: {}", "is not valid YAML at line 3"],
     ["openapi: 3.0.0\npaths: &a { x: *a }", "is not valid YAML"],
+    ["```yaml\nopenapi: 3.0.0\n```", "is not valid YAML at line 1: remove the Markdown fence"],
     ["<html></html>", "is not OpenAPI 2.0, 3.0 or 3.1"],
     [`{"x":${"[".repeat(5000)}${"]".repeat(5000)}}`, "nests over 200 levels"],
   ])("a bad one is refused with its cause (%#)", async ([text, cause]) => {

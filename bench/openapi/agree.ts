@@ -13,12 +13,13 @@ export interface Received {
 const DELIMITERS: Record<string, string> = { spaceDelimited: " ", ssv: " ", pipeDelimited: "|", pipes: "|", tsv: "\t" };
 
 const leaves = (value: unknown): string[] =>
-  (isObject(value) ? Object.entries(value).flat() : [value].flat()).map((leaf) =>
-    typeof leaf === "object" ? JSON.stringify(leaf) : String(leaf),
-  );
+  (isObject(value) ? Object.entries(value).flat() : [value].flat())
+    .filter((leaf) => leaf !== null)
+    .map((leaf) => (typeof leaf === "object" ? JSON.stringify(leaf) : String(leaf)));
 
 /** Reads requests back by the document's own words, with none of the gateway's code for styles or schemas. */
 export class Judge {
+  readonly #compiled = new Map<string, (value: unknown) => boolean>();
   readonly #ajv = new Ajv2020({ strict: false, validateSchema: false, validateFormats: false, logger: false });
 
   constructor(private readonly document: JsonObject) {
@@ -38,6 +39,8 @@ export class Judge {
 
     for (const parameter of parameters.filter((own) => own.in !== "body" && own.in !== "formData")) {
       const name = asText(parameter.name);
+      // The specification has these ignored.
+      if (parameter.in === "header" && /^(accept|content-type|authorization)$/i.test(name)) continue;
       const known = operation.parameters.find((own) => own.name === name && own.in === parameter.in);
       const value = args[known?.argument ?? ""] ?? undefined;
       if (value === undefined) {
@@ -87,9 +90,9 @@ export class Judge {
 
   #inPairs({ name, style = "form", explode, collectionFormat }: JsonObject, value: unknown, pairs: URLSearchParams) {
     const exploded = this.document.swagger ? collectionFormat === "multi" : (explode ?? style === "form");
-    if (isObject(value) && (exploded || style === "deepObject")) {
+    if (typeof value === "object" && (style === "deepObject" || (exploded && isObject(value)))) {
       const keyFor = (key: string) => (style === "deepObject" ? `${name}[${key}]` : key);
-      return Object.entries(value).every(([key, inner]) => pairs.getAll(keyFor(key)).includes(String(inner)));
+      return Object.entries(value ?? {}).every(([key, inner]) => pairs.getAll(keyFor(key)).includes(String(inner)));
     }
     const delimiter = DELIMITERS[String(collectionFormat ?? style)] ?? ",";
     const expected = exploded || leaves(value).length === 0 ? leaves(value) : [leaves(value).join(delimiter)];
@@ -127,13 +130,18 @@ export class Judge {
   }
 
   #fits(schema: unknown, value: unknown): boolean {
-    return schema !== false && this.#ajv.validate(this.#asJsonSchema(schema), value);
+    if (schema === false) return false;
+    const text = JSON.stringify(schema);
+    const validate = this.#compiled.get(text) ?? this.#ajv.compile(this.#asJsonSchema(schema));
+    this.#compiled.set(text, validate);
+    return validate(value);
   }
 
   /** Only what Ajv needs in order to read a schema at all. Alternatives may overlap, as they do in real documents. */
   #asJsonSchema(schema: unknown): JsonObject {
     return JSON.parse(JSON.stringify(schema), (key, inner) => {
       if (key === "$ref" && typeof inner === "string") return `document${inner}`;
+      if (key === "enum" && Array.isArray(inner) && inner.length === 0) return undefined;
       if (!isObject(inner) || key === "properties") return inner;
       const { oneOf, nullable, type, required, id: _, ...rest } = inner;
       const needed = [required]

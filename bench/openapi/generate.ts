@@ -17,17 +17,9 @@ export function generate(root: JsonObject, seed: number): unknown {
   function flatten({ $ref, allOf, anyOf, oneOf: others, ...own }: JsonObject): JsonObject {
     const referred = $ref ? [asObject(root.$defs)[String($ref).slice("#/$defs/".length)]] : [];
     const chosen = [anyOf, others].filter(Boolean).map((list) => oneOf(asObjects(list)));
-    return asObjects([...referred, ...asObjects(allOf), ...chosen])
-      .map(flatten)
-      .reduce(
-        (all, part) => ({
-          ...all,
-          ...part,
-          properties: { ...asObject(all.properties), ...asObject(part.properties) },
-          required: [all.required ?? [], part.required ?? []].flat(),
-        }),
-        own,
-      );
+    const parts = [own, ...asObjects([...referred, ...asObjects(allOf), ...chosen]).map(flatten)];
+    const properties = Object.assign({}, ...parts.map((part) => part.properties));
+    return Object.assign({}, ...parts, { properties, required: parts.flatMap((part) => part.required ?? []) });
   }
 
   function text({ pattern, minLength = 1, maxLength = 99, contentEncoding }: JsonObject): string {
@@ -52,6 +44,7 @@ export function generate(root: JsonObject, seed: number): unknown {
     }
     if (type !== "object") return text(schema);
     const present = names.filter((name) => (required as string[]).includes(name) || random(2 + depth * 3) === 0);
+    if (depth === 1 && present.length === 0) present.push(...names.slice(0, 1));
     return Object.fromEntries(present.map((name) => [name, value(asObject(properties)[name], depth + 1)]));
   }
 

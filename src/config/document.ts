@@ -10,6 +10,7 @@ import {
   parseDocument,
   visit,
 } from "yaml";
+import { slipIn } from "../core/slips.ts";
 import { spelling } from "./sections.ts";
 
 export type Environment = Record<string, string | undefined>;
@@ -34,12 +35,7 @@ export class ConfigError extends Error {
   }
 }
 
-/** Common slips, for which the parser's own message names only a consequence. */
-const SLIPS: [RegExp, string][] = [
-  [/[[{,:] *\$\{/, 'inside { } or [ ], write "${NAME}" in quotes'],
-  [/^\s*```/, "remove the Markdown fence"],
-  [/\u00a0/, "the line has a non-breaking space. Type a plain one"],
-];
+const UNQUOTED_VARIABLE = /[[{,:] *\$\{/;
 
 const inJsonSchema = (ancestors: readonly unknown[]): boolean =>
   ancestors.some((node) => isPair(node) && isScalar(node.key) && spelling(String(node.key.value)) === "inputschema");
@@ -71,7 +67,9 @@ export class ConfigDocument {
     const [error] = this.#document.errors;
     if (error) {
       const line = text.split("\n")[this.#lines.linePos(error.pos[0]).line - 1] ?? "";
-      const cause = SLIPS.find(([slip]) => slip.test(line))?.[1] ?? error.message.replace(/: .*/s, "");
+      const cause = UNQUOTED_VARIABLE.test(line)
+        ? 'inside { } or [ ], write "${NAME}" in quotes'
+        : (slipIn(line) ?? error.message.replace(/: .*/s, ""));
       this.#report(error.pos[0], `this is not valid YAML: ${cause}.`);
       return;
     }

@@ -2,6 +2,7 @@ import { readFile, realpath, stat } from "node:fs/promises";
 import { sep } from "node:path";
 import { fileURLToPath } from "node:url";
 import { parse, YAMLParseError } from "yaml";
+import { slipIn } from "../../../core/slips.ts";
 import { faultOf } from "../../../resilience/fault.ts";
 import { causeOf } from "../../../telemetry/log.ts";
 import { type Dialler, Forbidden, notSentIn } from "../../dialler.ts";
@@ -80,8 +81,9 @@ export function parseDocument(bytes: Buffer): unknown {
       throw new DocumentError("is not UTF-8. Save it as UTF-8");
     const { message } = error as Error;
     const offset = error instanceof YAMLParseError ? error.pos[0] : Number(/at position (\d+)/.exec(message)?.[1]);
-    const line = Number.isNaN(offset) ? "" : ` at line ${text.slice(0, offset).split("\n").length}`;
+    const line = Number.isNaN(offset) ? 0 : text.slice(0, offset).split("\n").length;
+    const cause = slipIn(text.split("\n")[line - 1] ?? "") ?? message.replace(/( in JSON|[,:] |\n).*/s, "");
     const format = /^\s*\{/.test(text) ? "JSON" : "YAML";
-    throw new DocumentError(`is not valid ${format}${line}: ${message.replace(/( in JSON|[,:] |\n).*/s, "")}`);
+    throw new DocumentError(`is not valid ${format}${line ? ` at line ${line}` : ""}: ${cause}`);
   }
 }

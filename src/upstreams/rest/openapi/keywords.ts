@@ -32,7 +32,11 @@ const PLAIN: Record<string, (value: unknown) => boolean> = {
 
 /** An OpenAPI schema's own keywords as JSON Schema 2020-12. A malformed one is dropped, so the rest compiles. */
 export function plainKeywords(source: JsonObject): JsonObject {
-  const kept = Object.entries(source).filter(([name, value]) => Object.hasOwn(PLAIN, name) && PLAIN[name]?.(value));
+  const kept = Object.entries(PLAIN).flatMap(([name, allows]) => {
+    const value = source[name];
+    const meant = !allows(value) && typeof value === "string" && value.trim() ? Number(value) : value;
+    return meant !== undefined && allows(meant) ? [[name, meant]] : [];
+  });
   const schema = Object.fromEntries(kept);
   const stated = [source.type].flat().map((type) => (type === "file" ? "string" : String(type).toLowerCase()));
   const types = TYPES.filter((type) => stated.includes(type));

@@ -16,7 +16,13 @@ export interface Nameable {
 
 const stemOf = ({ label, operationId }: Nameable): string =>
   [operationId, label.replace(/^\w+/, (method) => method.toLowerCase()).replaceAll("{", "by_")]
-    .map((text) => text.replace(/[^\w-]+/g, "_").replace(/^_+|_$/g, ""))
+    .map((text) =>
+      text
+        .normalize("NFKD")
+        .replace(/\p{M}/gu, "")
+        .replace(/[^\w-]+/g, "_")
+        .replace(/^_+|_$/g, ""),
+    )
     .find(Boolean) ?? "";
 
 /**
