@@ -229,10 +229,10 @@ describe("/v1/tools", () => {
   });
 
   test("P3: all of 250 tools in pages of 100 are listed, and the last can be called", async () => {
-    const gateway = await serving({ kit: { mcp: (await httpServer(ERAS[1], { extraTools: 241 })).url } });
+    const gateway = await serving({ kit: { mcp: (await httpServer(ERAS[1], { extraTools: 240 })).url } });
     const names = namesOf(await (await mcpClient(gateway)).listTools());
     expect(names).toHaveLength(250);
-    expect(textOf((await gateway.post(`/v1/tools/${names.at(-1)}`)).body)).toBe("extra240");
+    expect(textOf((await gateway.post(`/v1/tools/${names.at(-1)}`)).body)).toBe("extra239");
   });
 });
 

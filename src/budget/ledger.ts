@@ -63,6 +63,8 @@ export interface Opening extends Birth {
 export interface Reservation extends Pick<Call, "id" | "taskKey" | "account" | "name" | "owner"> {
   kind: CallKind;
   ttlMs?: number;
+  /** Refusing it neither ends the task nor makes its result partial. */
+  optional?: boolean;
   quote: Quote;
   caps: { account: AccountLimits; app: SpendCap; calendar: Calendar };
   /** Whether an earlier call waits for this balance. */

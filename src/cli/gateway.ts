@@ -4,6 +4,7 @@ import type { Ledger } from "../budget/ledger.ts";
 import type { Config } from "../config/config.ts";
 import type { Clock } from "../core/time.ts";
 import { Dispatcher } from "../dispatch/dispatcher.ts";
+import { Guards } from "../guards/guards.ts";
 import { Pool } from "../resilience/pool.ts";
 import { createApp } from "../server/app.ts";
 import { Flights } from "../tasks/flights.ts";
@@ -54,6 +55,8 @@ export async function startGateway(first: Config, log: Log, { clock, resolver }:
   const trustingDialler = new Dialler(ANY_NETWORK);
   const watch = { log, now: clock ?? (() => performance.now()) };
   const toolbox = new Toolbox(dialler, watch);
+  const guards = new Guards(() => config.secrets.values);
+  const sizes = () => config.limits.size;
   const app = createApp({
     config: () => config,
     providers: () => providers,
@@ -61,8 +64,9 @@ export async function startGateway(first: Config, log: Log, { clock, resolver }:
     ledger,
     tasks,
     outsideHolds: new OutsideHolds(ledger, flights, holds),
-    dispatcher: new Dispatcher({ ledger, tasks, flights, holds, sizes: () => config.limits.size }),
+    dispatcher: new Dispatcher({ ledger, tasks, flights, holds, guards, providers: () => providers, sizes, log }),
     toolbox,
+    guards,
     log,
   });
 
@@ -79,7 +83,7 @@ export async function startGateway(first: Config, log: Log, { clock, resolver }:
   async function close(graceMs = 0): Promise<void> {
     await flights.drain(graceMs);
     await sleep(FLUSH_MS);
-    await Promise.all([app.close(), toolbox.close(), upkeep.stop()]);
+    await Promise.all([app.close(), toolbox.close(), guards.close(), upkeep.stop()]);
     await Promise.all([dialler.close(), trustingDialler.close(), ledger.close()]);
   }
 

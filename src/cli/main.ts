@@ -67,6 +67,15 @@ program
   .action(async (options) => (await import("./check.ts")).check(options));
 
 program
+  .command("explain")
+  .description("show a tool's settings, where each comes from, and what its guards would do")
+  .argument("<tool>", "its full name, <server>__<tool>")
+  .addOption(configOption())
+  .option("--args <json>", "sample arguments, or @FILE")
+  .option("--reply <text>", "a sample reply, as its text or as an MCP result, or @FILE")
+  .action(async (tool, options) => (await import("./explain.ts")).explain(tool, options));
+
+program
   .command("schema")
   .description("print the configuration's JSON Schema")
   .action(async () => void process.stdout.write((await import("../config/schema.ts")).editorSchema()));

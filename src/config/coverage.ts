@@ -1,4 +1,5 @@
 import { matchesGlob } from "../core/glob.ts";
+import { summarizer } from "../upstreams/models/summary.ts";
 import type { ServerSettings } from "../upstreams/tools/server.ts";
 import { resolveSettings, SEPARATOR } from "../upstreams/tools/settings.ts";
 import type { Config } from "./config.ts";
@@ -9,8 +10,18 @@ import { suggest } from "./sections.ts";
 const toolsOf = ({ source }: ServerSettings): string[] | undefined =>
   "catalog" in source && !source.pending ? source.catalog.operations.map(({ tool }) => tool.name) : undefined;
 
-/** Checks that settings and bundles name real tools, and that no two policies disagree about one. */
-export function checkCoverage({ servers, bundles }: Config, complain: Complain): void {
+/** Checks that settings and bundles name real tools and models, and that no two policies disagree about one. */
+export function checkCoverage({ servers, bundles, providers }: Config, complain: Complain): void {
+  const layers = [
+    ...servers.flatMap(({ own, tools }) => [own, ...tools.values()]),
+    ...[...bundles.values()].flatMap(({ policy }) => policy ?? []),
+  ];
+  for (const { source, settings } of layers) {
+    const { summarize } = settings.contextBudget || {};
+    if (!summarize || summarizer(providers, summarize)) continue;
+    complain([...source.split("."), "contextBudget", "summarize"], "has no provider. Add one that serves its model");
+  }
+
   const patterns = [...bundles.values()].flatMap(({ tools }) => tools);
   for (const server of servers) {
     const known = toolsOf(server);

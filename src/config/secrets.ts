@@ -1,7 +1,7 @@
 import type { ConfigFile } from "./schema.ts";
 import { targetsOf } from "./upstreams.ts";
 
-const CREDENTIAL_NAME = /auth|key|token|secret|cookie|passw|signature|credential/i;
+const CREDENTIAL_NAME = /(auth|authorization|key|token|secret|cookie|pass(wd|word)?|signature|(^|_)pat)$/i;
 
 /** Every credential in the file: stated as one, or in a header, query or variable that is named like one. */
 export function secretsIn({ adminKey, keys, providers, servers }: ConfigFile): string[] {

@@ -7,7 +7,7 @@ import { flag } from "./scalars.ts";
 export const spelling = (key: string): string => key.toLowerCase().replace(/[-_]/g, "");
 
 /** Names reserved for features that this version lacks. Ignoring one would leave a tool unguarded in silence. */
-const RESERVED = new Set("polling maxSameCalls deny blockSecrets sanitize redact contextBudget".split(" "));
+const RESERVED = new Set(["polling", "maxSameCalls"]);
 
 function unknownKey(key: string, known: string[]): string {
   if (RESERVED.has(key)) return "is not supported here by this version of Taskgate. Remove it";

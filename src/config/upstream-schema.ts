@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { isObject } from "../core/json.ts";
 import { HEADER_NAME } from "../upstreams/rest/openapi/parameters.ts";
+import { inputGuards, resultGuards } from "./guard-schema.ts";
 import * as is from "./scalars.ts";
 import { list, named, section, switchable } from "./sections.ts";
 
@@ -55,6 +56,7 @@ export const provider = section({
   chatCapField: is.oneOf("max_completion_tokens", "max_tokens").prefault("max_completion_tokens"),
   ...pool,
   ...shielding,
+  ...inputGuards,
 });
 
 const toolSettings = {
@@ -68,6 +70,8 @@ const toolSettings = {
     ttlMs: is.duration.optional().describe("60 s unless set."),
     shared: is.flag.optional().describe("Whether accounts get each other's results."),
   }).optional(),
+  ...inputGuards,
+  ...resultGuards,
 };
 
 export const TOOL_SETTINGS = Object.keys(toolSettings);

@@ -10,7 +10,7 @@ import { type ProviderEntry, type ServerEntry, TOOL_SETTINGS } from "./upstream-
 const ONLY_TARGET = { weight: 1, priority: 0, headers: {} };
 
 /** Some services put a secret in the path, so only the origin is safe to show. */
-export const labelOf = (url: string): string => URL.parse(url)?.origin ?? "";
+const labelOf = (url: string): string => URL.parse(url)?.origin ?? "";
 
 const lowerCased = (headers: Record<string, string>) =>
   Object.fromEntries(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]));
@@ -18,6 +18,8 @@ const lowerCased = (headers: Record<string, string>) =>
 export function providerSettings(name: string, entry: ProviderEntry, cooldownMs: number): ProviderSettings {
   const { url = "", key, headers, targets, targetCooldownMs = cooldownMs, breaker, retry, ...rest } = entry;
   return {
+    deny: [],
+    blockSecrets: false,
     ...rest,
     name,
     targetCooldownMs,

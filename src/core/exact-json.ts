@@ -22,13 +22,16 @@ export class ExactNumber {
 
 export const unmarkNumbers = (json: string): string => json.replace(MARKED, "$1");
 
+export const hasMarks = (bytes: Buffer): boolean => bytes.includes(MARK);
+
 export const writeExact = (value: unknown): string => unmarkNumbers(JSON.stringify(value));
 
 /** A double holds any number of fewer digits. */
 export const hasLongNumber = (json: string): boolean => /\d{16}/.test(json);
 
-/** `JSON.parse` for valid JSON, but with an `ExactNumber` for each number that it would round. */
-export function parseExact(json: string): unknown {
+/** The same JSON, with a marked string for each number that `JSON.parse` would round. */
+export function markNumbers(json: string): string {
+  if (!hasLongNumber(json)) return json;
   const token = /"|-?\d[-+.\deE]*/g;
   let marked = "";
   let copied = 0;
@@ -40,8 +43,17 @@ export function parseExact(json: string): unknown {
       copied = token.lastIndex;
     }
   }
-  if (copied === 0) return JSON.parse(json);
-  return JSON.parse(marked + json.slice(copied), (_key, value) =>
+  return marked + json.slice(copied);
+}
+
+/** For a value that is only passed on. Its marked strings survive any library, until `unmarkNumbers`. */
+export const parseMarked = (json: string) => JSON.parse(markNumbers(json));
+
+/** `JSON.parse`, but with an `ExactNumber` for each number that it would round. */
+export function parseExact(json: string): unknown {
+  const marked = markNumbers(json);
+  if (marked.length === json.length) return JSON.parse(json);
+  return JSON.parse(marked, (_key, value) =>
     typeof value === "string" && value.startsWith(MARK) ? new ExactNumber(value.slice(MARK.length)) : value,
   );
 }

@@ -28,6 +28,13 @@ export function parseObject(text: string): JsonObject {
 export const mapValues = <From, To>(record: Record<string, From>, map: (value: From, key: string) => To) =>
   Object.fromEntries(Object.entries(record).map(([key, value]) => [key, map(value, key)]));
 
+/** A copy with every string mapped. `key` is the name that the string, or its array, stands under. */
+export function mapStrings<Value>(value: Value, map: (text: string, key: string) => string, key = ""): Value {
+  if (typeof value === "string") return map(value, key) as Value;
+  if (Array.isArray(value)) return value.map((item) => mapStrings(item, map, key)) as Value;
+  return isObject(value) ? (mapValues(value, (inner, name) => mapStrings(inner, map, name)) as Value) : value;
+}
+
 /** The same text for equal values, whatever the order of their keys. */
 export const canonical = (value: unknown): string =>
   JSON.stringify(value, (_key, inner) =>

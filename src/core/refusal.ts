@@ -2,6 +2,8 @@ const STATUS = {
   invalid_request: 400,
   unknown_price: 400,
   unbounded_cost: 400,
+  denied_input: 400,
+  secret_detected: 400,
   unauthorized: 401,
   completed: 402,
   budget_exhausted: 402,

@@ -9,7 +9,7 @@ import { forTools } from "./chain.ts";
 export const cache = (holds: Holds) =>
   forTools(async (call, next) => {
     const { account, flight, operation } = call;
-    const { name, settings, cache, usage } = operation.tool;
+    const { name, settings, cache, counts } = operation.tool;
     if (!settings.cache.enabled) return next(call);
     const { value, hit } = await cache.through({
       key: digest(canonical([name, settings.cache.shared ? null : account, operation.args])),
@@ -22,7 +22,7 @@ export const cache = (holds: Holds) =>
     if (hit) {
       const hold = await holds.take(flight, account, { kind: "tool", name, quote: () => ({ fixed: 0 }) });
       await holds.settleOrKeep(hold, flight.task, CACHED);
-      usage.cacheHits++;
+      counts.cacheHits++;
     }
     return value;
   });

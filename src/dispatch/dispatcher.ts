@@ -1,10 +1,13 @@
 import type { Ledger } from "../budget/ledger.ts";
 import type { SizeLimits } from "../core/limits.ts";
+import type { Guards } from "../guards/guards.ts";
 import { unlessAborted } from "../resilience/watchdog.ts";
 import type { Flights } from "../tasks/flights.ts";
 import type { Holds } from "../tasks/holds.ts";
 import type { Tasks } from "../tasks/tasks.ts";
-import type { Operation, Outcome } from "../upstreams/operation.ts";
+import type { Log } from "../telemetry/log.ts";
+import type { Provider } from "../upstreams/models/provider.ts";
+import type { Operation, Outcome, Outgoing } from "../upstreams/operation.ts";
 import { allowedKeys, authorise } from "./authorise.ts";
 import { breakerPermit } from "./breaker-permit.ts";
 import { cache } from "./cache.ts";
@@ -18,6 +21,7 @@ import {
   type Entry,
   secured,
 } from "./chain.ts";
+import { checkInput, inputGuards } from "./input-guards.ts";
 import { taskOf } from "./name-task.ts";
 import { pickTarget } from "./pick-target.ts";
 import { rateLimit } from "./rate-limit.ts";
@@ -26,13 +30,22 @@ import { responseGuards } from "./response-guards.ts";
 import { retry } from "./retry.ts";
 import { schema } from "./schema.ts";
 import { size } from "./size.ts";
+import { summarize } from "./summarize.ts";
 
 interface Needs {
   ledger: Ledger;
   tasks: Tasks;
   flights: Flights;
   holds: Holds;
+  guards: Guards;
+  providers(): Provider[];
   sizes(): SizeLimits;
+  log: Log;
+}
+
+interface FreeRequest<Reply> {
+  outgoing: Outgoing;
+  send(signal: AbortSignal): Promise<Reply>;
 }
 
 /** The one path that every model call and tool call takes. */
@@ -41,8 +54,16 @@ export class Dispatcher {
   readonly #perAttempt: AttemptStep[];
 
   constructor(private readonly needs: Needs) {
-    const { ledger, tasks, holds, sizes } = needs;
-    this.#perCall = [allowedKeys, size(tasks), schema, rateLimit(ledger), responseGuards(sizes), cache(holds)];
+    const { ledger, tasks, holds, guards } = needs;
+    this.#perCall = [
+      allowedKeys,
+      inputGuards(guards),
+      size(tasks),
+      schema,
+      rateLimit(ledger),
+      responseGuards({ ...needs, summarize: summarize(needs, (call) => this.#run(call)) }),
+      cache(holds),
+    ];
     this.#perAttempt = [pickTarget, reserve(holds), breakerPermit];
   }
 
@@ -50,18 +71,23 @@ export class Dispatcher {
   call<Reply>(entry: Entry, prepare: (signal: AbortSignal) => Promise<Operation<Reply>>): Promise<Reply> {
     return this.#admit(entry, async (admitted) => {
       const { signal } = admitted.flight;
-      const operation = await unlessAborted(prepare(signal), signal);
-      const attempt = chain<Attempt<Reply>, Outcome<Reply>>(this.#perAttempt, send);
-      return chain<CallContext<Reply>, Reply>(this.#perCall, retry(attempt))({ ...admitted, operation });
+      return this.#run({ ...admitted, operation: await unlessAborted(prepare(signal), signal) });
     });
   }
 
   /** Runs a request that reaches a provider but is neither billed nor counted. */
-  free<Reply>(entry: Entry, work: (signal: AbortSignal) => Promise<Reply>): Promise<Reply> {
-    return this.#admit(entry, async ({ flight }) => {
-      await this.needs.tasks.requireOpen(flight.task);
-      return unlessAborted(work(flight.signal), flight.signal);
+  free<Reply>(entry: Entry, prepare: () => Promise<FreeRequest<Reply>>): Promise<Reply> {
+    return this.#admit(entry, async ({ flight: { task, signal } }) => {
+      await this.needs.tasks.requireOpen(task);
+      const request = await unlessAborted(prepare(), signal);
+      await checkInput(this.needs.guards, request.outgoing, signal);
+      return request.send(signal);
     });
+  }
+
+  #run<Reply>(call: CallContext<Reply>): Promise<Reply> {
+    const attempt = chain<Attempt<Reply>, Outcome<Reply>>(this.#perAttempt, send);
+    return chain<CallContext<Reply>, Reply>(this.#perCall, retry(attempt))(call);
   }
 
   /** The account's rate limit comes before the request is read, because reading and measuring take work. */

@@ -25,8 +25,6 @@ export interface RetryBudgetSettings {
   burst: number;
 }
 
-export const DEFAULT_RETRY_BUDGET: RetryBudgetSettings = { percent: 20, burst: 20 };
-
 /** Keeps retries a small share of an upstream's traffic, so that they cannot turn its trouble into an outage. */
 export class RetryBudget {
   /** In hundredths of a retry. */

@@ -1,6 +1,7 @@
 import type { Ledger } from "../budget/ledger.ts";
 import type { Config } from "../config/config.ts";
 import type { Dispatcher } from "../dispatch/dispatcher.ts";
+import type { Guards } from "../guards/guards.ts";
 import type { OutsideHolds } from "../tasks/outside-holds.ts";
 import type { Tasks } from "../tasks/tasks.ts";
 import type { Log } from "../telemetry/log.ts";
@@ -18,5 +19,6 @@ export interface Services {
   outsideHolds: OutsideHolds;
   dispatcher: Dispatcher;
   toolbox: Toolbox;
+  guards: Guards;
   log: Log;
 }

@@ -30,7 +30,11 @@ export function serverRecord(name: string, { backend, pool, tools }: ToolServer)
     tools: tools.map((tool) => ({
       name: tool.definition.name,
       breakers: breakerRecords(pool, tool.name),
-      cache_hits: tool.usage.cacheHits,
+      cache_hits: tool.counts.cacheHits,
+      denied_inputs: tool.counts.denied,
+      secrets_detected: tool.counts.secrets,
+      flagged_results: tool.counts.flagged,
+      definition_findings: tool.findings,
     })),
     skipped,
   };

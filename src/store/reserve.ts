@@ -15,6 +15,7 @@ export async function reserve(books: Books, reservation: Reservation): Promise<R
   if ("denied" in lineage) return { verdict: "refuse", denial: lineage };
 
   const refuse = (denial: Denial, by: string, scope: StopDetail["scope"], limit: LimitName): Reserved => {
+    if (reservation.optional) return { verdict: "refuse", denial };
     for (const task of found) books.save({ ...task, refusedBy: { scope, limit } });
     return { verdict: "refuse", denial, ownLimit: by === taskKey ? limit : undefined };
   };

@@ -16,6 +16,8 @@ import { Queues } from "./queues.ts";
 export interface Quotable {
   kind: CallKind;
   name: string;
+  /** The task can do without it: it waits for no money, and its refusal is no mark against the task. */
+  optional?: boolean;
   quote(): Quote;
   /** Makes the next quote tighter. Needed by whatever quotes with an `uncounted` doubt. */
   recount?(signal: AbortSignal): Promise<void>;
@@ -101,6 +103,7 @@ export class Holds {
           name: work.name,
           owner: ttlMs === undefined ? this.owner : null,
           ttlMs,
+          optional: work.optional,
           quote: work.quote(),
           caps: { account: accountLimits(limits, account), app: limits.app, calendar },
           isQueued: (balanceId) => this.#queues.isQueuedBefore(ticket, balanceId),
@@ -111,6 +114,7 @@ export class Holds {
         }
         flight.expireIn(answer.timeLeftMs);
         if (answer.verdict === "recount") await work.recount?.(flight.signal);
+        else if (work.optional) throw new Refusal("budget_busy", "Calls in flight hold the rest of the budget.", 1000);
         else if ((await unlessAborted(this.#queues.wait(ticket, answer.balance.id), flight.signal)) === "stuck") {
           throw new Refusal(
             "budget_busy",

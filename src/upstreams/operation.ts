@@ -1,5 +1,6 @@
 import type { Call, Charge } from "../budget/call.ts";
 import { Refusal } from "../core/refusal.ts";
+import type { InputRules } from "../guards/rules.ts";
 import { BROKE_OFF, type Fault, UNREACHED } from "../resilience/fault.ts";
 import type { Route } from "../resilience/itinerary.ts";
 import type { Target } from "../resilience/pool.ts";
@@ -10,10 +11,21 @@ import { Unusable } from "./http.ts";
 /** A model call or a tool call, as the chains see it. */
 export interface Operation<Reply> extends Quotable {
   route: Route;
+  outgoing: Outgoing;
   /** Whatever must be looked up or measured before quoting. Throws the refusal if it is too large. */
   measure?(measuring: Measuring): Promise<void>;
   /** Makes one attempt. Resolves when the upstream has finished, however that went. */
   send(sending: Sending): Promise<Outcome<Reply>>;
+}
+
+/** What a call would send, for the input guards. */
+export interface Outgoing {
+  kind: "argument" | "field";
+  /** The tool or provider whose rules these are. */
+  owner: string;
+  rules: InputRules;
+  json(): string;
+  counts?: { denied: number; secrets: number };
 }
 
 export interface Measuring {

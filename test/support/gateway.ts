@@ -17,7 +17,7 @@ export const GPT = "gpt-sim";
 export const CLAUDE = "claude-sonnet-4-6";
 
 /** Stands in for DNS, which no test asks. */
-export const noSuchHost = () => Promise.reject(Object.assign(new Error(), { code: "ENOTFOUND" }));
+const noSuchHost = () => Promise.reject(Object.assign(new Error(), { code: "ENOTFOUND" }));
 
 export function scratchFolder() {
   const folder = mkdtempSync(join(tmpdir(), "taskgate-"));

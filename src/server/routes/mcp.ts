@@ -1,6 +1,8 @@
+import type { ServerResponse } from "node:http";
 import { toNodeHandler } from "@modelcontextprotocol/node";
 import { createMcpHandler } from "@modelcontextprotocol/server";
 import type { FastifyInstance } from "fastify";
+import { hasMarks, unmarkNumbers } from "../../core/exact-json.ts";
 import { asObject, asObjects, type JsonObject } from "../../core/json.ts";
 import { Refusal } from "../../core/refusal.ts";
 import { refuseWatchers } from "../../tasks/caller.ts";
@@ -62,7 +64,21 @@ export function mcpRoutes(app: FastifyInstance, services: Services): void {
       const exchange: McpExchange = { caller, headers, signal, session, bundle, args };
       // `auth` is the one thing that the SDK carries from a request to the server made for it.
       const auth = { token: "", clientId: caller.key.name, scopes: [], extra: { exchange } };
-      await serve(Object.assign(request.raw, { auth }), reply.hijack().raw, body);
+      await serve(Object.assign(request.raw, { auth }), unmarking(reply.hijack().raw), body);
     },
   });
+}
+
+/** The SDK writes each message in one piece, with its large numbers still marked. */
+function unmarking(response: ServerResponse): Parameters<ReturnType<typeof toNodeHandler>>[1] {
+  return {
+    destroyed: response.destroyed,
+    on: (event, listener) => response.on(event, listener),
+    writeHead: (status, headers) => response.writeHead(status, headers),
+    end: () => response.end(),
+    write(chunk) {
+      const bytes = Buffer.from(chunk);
+      return response.write(hasMarks(bytes) ? unmarkNumbers(bytes.toString()) : bytes);
+    },
+  };
 }

@@ -8,6 +8,7 @@ import { messages } from "../../upstreams/anthropic/messages.ts";
 import type { RequestHeaders } from "../../upstreams/http.ts";
 import type { Dialect } from "../../upstreams/models/dialect.ts";
 import { ModelCall } from "../../upstreams/models/model-call.ts";
+import { outgoingPrompt } from "../../upstreams/models/outgoing.ts";
 import type { ModelRequest } from "../../upstreams/models/prompt.ts";
 import type { WholeResponse } from "../../upstreams/models/provider.ts";
 import { listModels, providerFor } from "../../upstreams/models/providers.ts";
@@ -51,10 +52,13 @@ export function modelRoutes(app: FastifyInstance, services: Services): void {
     app.post(`${prefix}/messages`, callModel(messages));
     app.post(`${prefix}/messages/count_tokens`, async (request, reply) => {
       const exchange = await openExchange(services, request, reply);
-      const answer = await services.dispatcher.free(exchange, async (signal) => {
+      const answer = await services.dispatcher.free(exchange, async () => {
         const { model, body, query, headers } = await modelRequest(request, exchange);
         const provider = providerFor(services.providers(), "anthropic", model);
-        return provider.ask({ path: "messages/count_tokens", query, headers, body: body.text }, signal);
+        return {
+          outgoing: outgoingPrompt(provider, body, messages.demand(body.fields, model).media),
+          send: (signal) => provider.ask({ path: "messages/count_tokens", query, headers, body: body.text }, signal),
+        };
       });
       pass(answer, reply);
     });

@@ -1,4 +1,5 @@
 import type { FastifyInstance } from "fastify";
+import { writeExact } from "../../core/exact-json.ts";
 import { refuseWatchers } from "../../tasks/caller.ts";
 import { ToolCall } from "../../upstreams/tools/tool-call.ts";
 import { openExchange } from "../exchange.ts";
@@ -15,9 +16,10 @@ export function toolRoutes(app: FastifyInstance, services: Services): void {
 
   app.post<{ Params: { name: string } }>("/v1/tools/:name", async (request, reply) => {
     const exchange = await openExchange(services, request, reply);
-    return dispatcher.call(exchange, async (signal) => {
+    const result = await dispatcher.call(exchange, async (signal) => {
       const args = (await exchange.body()).exactFields;
       return new ToolCall(await toolbox.find(request.params.name, signal), args);
     });
+    return reply.type("application/json").send(writeExact(result));
   });
 }

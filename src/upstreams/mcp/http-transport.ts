@@ -1,8 +1,10 @@
 import { type FetchLike, isJSONRPCRequest, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
-import { fetch, type RequestInit } from "undici";
-import { unmarkNumbers } from "../../core/exact-json.ts";
+import { fetch, type RequestInit, Response } from "undici";
+import { markNumbers, unmarkNumbers } from "../../core/exact-json.ts";
 import type { Dialler } from "../dialler.ts";
 import type { ReplyHeaders } from "../http.ts";
+import { MAX_RESULT_BYTES } from "../tools/backend.ts";
+import { Lines } from "./lines.ts";
 import type { HttpEndpoint } from "./settings.ts";
 
 /** A JSON-RPC error code of the gateway's own: the reply's stream ended without a result. */
@@ -20,7 +22,7 @@ export class HttpTransport extends StreamableHTTPClientTransport {
       const body = typeof init?.body === "string" ? unmarkNumbers(init.body) : init?.body;
       const response = await fetch(target, { ...init, body, dispatcher: dialler.dispatcher });
       if (!response.ok) this.errorHeaders = Object.fromEntries(response.headers);
-      return response;
+      return response.ok && String(body).includes('"method":"tools/call"') ? withMarkedNumbers(response) : response;
     };
     super(new URL(url), { requestInit: { headers }, fetch: checkedFetch as FetchLike });
   }
@@ -33,4 +35,24 @@ export class HttpTransport extends StreamableHTTPClientTransport {
     const onRequestStreamEnd = () => this.onmessage?.({ jsonrpc: "2.0", id: message.id, error });
     return super.send(message, { ...options, onRequestStreamEnd });
   }
+}
+
+/** Bounds a call's reply, and keeps the SDK from rounding its large numbers. No JSON string spans two lines. */
+function withMarkedNumbers(response: Response): Response {
+  const lines = new Lines();
+  const events = response.headers.get("content-type")?.includes("event-stream");
+  const marked = (line: string) => {
+    const isResult = !events || (line.startsWith("data:") && !line.includes('"notifications/progress"'));
+    return Buffer.from(isResult ? markNumbers(line) : line);
+  };
+  let size = 0;
+  const marking = new TransformStream<string, Buffer>({
+    transform(text, output) {
+      size += text.length;
+      if (size > MAX_RESULT_BYTES) throw new Error("The reply is too large");
+      for (const line of lines.feed(text)) output.enqueue(marked(line));
+    },
+    flush: (output) => output.enqueue(marked(lines.rest)),
+  });
+  return new Response(response.body?.pipeThrough(new TextDecoderStream()).pipeThrough(marking), response);
 }

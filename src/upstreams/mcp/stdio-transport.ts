@@ -1,9 +1,10 @@
-import { type JSONRPCMessage, ReadBuffer, type Transport } from "@modelcontextprotocol/client";
-import { writeExact } from "../../core/exact-json.ts";
+import { deserializeMessage, type JSONRPCMessage, type Transport } from "@modelcontextprotocol/client";
+import { markNumbers, writeExact } from "../../core/exact-json.ts";
 import { causeOf } from "../../telemetry/log.ts";
 import { NotSent } from "../dialler.ts";
 import { ProcessGroup } from "../process-group.ts";
 import { MAX_RESULT_BYTES } from "../tools/backend.ts";
+import { Lines } from "./lines.ts";
 import type { StdioEndpoint } from "./settings.ts";
 
 const STOP_GRACE_MS = 1000;
@@ -18,7 +19,7 @@ export class StdioTransport implements Transport {
   // The SDK knows a stdio transport by these two, and then takes silence to its probe for an older protocol.
   readonly stderr = null;
   readonly pid = null;
-  readonly #buffer = new ReadBuffer({ maxBufferSize: MAX_RESULT_BYTES });
+  readonly #lines = new Lines();
   #group: Promise<ProcessGroup> | undefined;
   #closing: Promise<void> | undefined;
 
@@ -37,7 +38,7 @@ export class StdioTransport implements Transport {
       throw new NotSent(`its command could not be started: ${causeOf(error)}`);
     });
     leader.stdin?.on("error", () => {});
-    leader.stdout?.on("data", (chunk: Buffer) => this.#receive(chunk));
+    leader.stdout?.setEncoding("utf8").on("data", (text: string) => this.#receive(text));
     leader.once("exit", (code, signal) => {
       this.exit ??= signal ? `it was ended by ${signal}` : `it exited with status ${code}`;
       void this.close();
@@ -63,21 +64,17 @@ export class StdioTransport implements Transport {
     this.onclose?.();
   }
 
-  #receive(chunk: Buffer): void {
-    try {
-      this.#buffer.append(chunk);
-    } catch {
-      this.exit = `it sent a message of over ${MAX_RESULT_BYTES} bytes`;
-      return void this.close();
-    }
-    for (;;) {
+  #receive(text: string): void {
+    for (const line of this.#lines.feed(text)) {
       try {
-        const message = this.#buffer.readMessage();
-        if (!message) return;
-        this.onmessage?.(message);
+        this.onmessage?.(deserializeMessage(line.includes('"structuredContent"') ? markNumbers(line) : line));
       } catch {
-        // A line of JSON that is no message is the server's own logging.
+        // A line that is no message is the server's own logging.
       }
     }
+    if (this.#lines.rest.length <= MAX_RESULT_BYTES) return;
+    this.#lines.rest = "";
+    this.exit = `it sent a message of over ${MAX_RESULT_BYTES} bytes`;
+    void this.close();
   }
 }

@@ -9,9 +9,18 @@ import type { Route } from "../../resilience/itinerary.ts";
 import type { Watchdog } from "../../resilience/watchdog.ts";
 import { notSentIn } from "../dialler.ts";
 import type { HttpResponse } from "../http.ts";
-import { faultBehind, type Measuring, type Operation, type Outcome, type Sending, statusOf } from "../operation.ts";
+import {
+  faultBehind,
+  type Measuring,
+  type Operation,
+  type Outcome,
+  type Outgoing,
+  type Sending,
+  statusOf,
+} from "../operation.ts";
 import { chargeRead, chargeUnread, type Terms } from "./charge.ts";
 import { type Dialect, faultNamed, newReading, type Reading } from "./dialect.ts";
+import { outgoingPrompt } from "./outgoing.ts";
 import { type ModelRequest, Prompt } from "./prompt.ts";
 import type { Provider, WholeResponse } from "./provider.ts";
 import { hiddenIn, outputRange, quoteCall, UNBOUNDED } from "./quote.ts";
@@ -24,7 +33,8 @@ export interface Surroundings {
   provider: Provider;
   size: SizeLimits;
   ledger: Pick<Ledger, "references">;
-  sink: Sink;
+  /** Without one, a stream is not expected. */
+  sink?: Sink;
 }
 
 /** One request to a model: quoted before it is sent, and metered as it returns. */
@@ -32,6 +42,7 @@ export class ModelCall implements Operation<ModelReply> {
   readonly kind = "model";
   readonly name: string;
   readonly route: Route;
+  readonly outgoing: Outgoing;
   readonly #terms: Terms;
   readonly #unpricedKind: string | undefined;
 
@@ -47,6 +58,7 @@ export class ModelCall implements Operation<ModelReply> {
     const kinds = [...demand.inputKinds, ...(demand.output?.kinds ?? [])];
     this.name = request.model;
     this.route = { pool: provider.pool, subject: this.name, breaker, retry, idempotent: !demand.acts };
+    this.outgoing = outgoingPrompt(provider, request.body, demand.media);
     this.#unpricedKind = kinds.find((kind) => facts.unpriced.includes(kind));
     this.#terms = {
       demand,
@@ -102,7 +114,8 @@ export class ModelCall implements Operation<ModelReply> {
   }
 
   async send(sending: Sending): Promise<Outcome<ModelReply>> {
-    const { provider } = this.around;
+    const { provider, sink } = this.around;
+    const { stream } = this.dialect;
     const { demand } = this.#terms;
     const reading = { ...newReading(), tier: demand.tier, surcharge: demand.surcharge };
     const watchdog = provider.watchdog(sending.signal);
@@ -110,8 +123,8 @@ export class ModelCall implements Operation<ModelReply> {
     try {
       response = await this.#post(sending, watchdog.signal);
       const { status, headers } = response;
-      if (this.dialect.stream && status === 200 && String(headers["content-type"]).includes("event-stream")) {
-        return await this.#relay(this.dialect.stream, response, reading, sending, watchdog);
+      if (stream && sink && status === 200 && String(headers["content-type"]).includes("event-stream")) {
+        return await this.#relay(stream, sink, response, reading, sending, watchdog);
       }
       const reply = await provider.readWhole(response);
       if (status >= 400) {
@@ -130,12 +143,13 @@ export class ModelCall implements Operation<ModelReply> {
 
   async #relay(
     stream: NonNullable<Dialect["stream"]>,
+    sink: Sink,
     response: HttpResponse,
     reading: Reading,
     { last, answered }: Sending,
     watchdog: Watchdog,
   ): Promise<Outcome<ModelReply>> {
-    const { provider, sink } = this.around;
+    const { provider } = this.around;
     const read = (data: string) => stream.readEvent(data, reading, this.request.body.fields);
     const relay = new Relay(response, sink, read, answered);
     const seen = (fault: Fault | undefined) =>

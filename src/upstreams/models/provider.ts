@@ -1,6 +1,7 @@
 import { matchesGlob } from "../../core/glob.ts";
 import { Refusal } from "../../core/refusal.ts";
 import { formatDuration } from "../../core/time.ts";
+import type { InputRules } from "../../guards/rules.ts";
 import type { BreakerSettings } from "../../resilience/breaker.ts";
 import { faultOf } from "../../resilience/fault.ts";
 import { at, type Pool, type PoolSettings, type Target, type TargetSettings } from "../../resilience/pool.ts";
@@ -18,7 +19,7 @@ interface ProviderTarget extends TargetSettings {
   headers: RequestHeaders;
 }
 
-export interface ProviderSettings extends Pick<CapContext, "chatCapField">, PoolSettings {
+export interface ProviderSettings extends Pick<CapContext, "chatCapField">, PoolSettings, InputRules {
   name: string;
   api: Api;
   targets: ProviderTarget[];

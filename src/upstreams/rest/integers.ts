@@ -2,7 +2,7 @@ import { ExactNumber } from "../../core/exact-json.ts";
 import { asObject, asText, isObject, type JsonObject, mapValues } from "../../core/json.ts";
 
 /** The schemas that speak of one value: these, and all that they refer to or combine. */
-export function facetsOf(schemas: unknown[], defs: JsonObject): JsonObject[] {
+function facetsOf(schemas: unknown[], defs: JsonObject): JsonObject[] {
   const found = new Set(schemas.filter(isObject));
   for (const { $ref, allOf, anyOf, oneOf } of found) {
     const referred = defs[asText($ref).slice("#/$defs/".length)];

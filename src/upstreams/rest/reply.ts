@@ -1,12 +1,7 @@
 import type { CallToolResult } from "@modelcontextprotocol/client";
+import { essenceOf, isTextual } from "../../core/media-type.ts";
 import type { HttpResponse } from "../http.ts";
 import { httpError, statusLine } from "../tools/backend.ts";
-
-/** Media types whose content is text. A reply that states none is taken for text too. */
-export const isTextual = (mediaType: string): boolean =>
-  /^$|^text\/|[/+-](nd)?(json|jsonl|json-seq|xml|yaml|csv|javascript|graphql|urlencoded)$/.test(mediaType);
-
-export const essenceOf = (contentType: string): string => contentType.replace(/;.*/s, "").trim().toLowerCase();
 
 /** A REST reply as a tool result. Text is passed on as it came, so numbers keep their digits. */
 export function resultOf({ status, headers, body }: HttpResponse<Buffer>, tool: string): CallToolResult {

@@ -1,5 +1,8 @@
 import type { CallToolResult, Tool } from "@modelcontextprotocol/client";
 import { formatDuration } from "../../core/time.ts";
+import { screenDefinition } from "../../guards/descriptions.ts";
+import type { Finding } from "../../guards/injection.ts";
+import { rewritesResult } from "../../guards/rules.ts";
 import type { ResponseCache } from "../../resilience/cache.ts";
 import type { Pool, PoolSettings } from "../../resilience/pool.ts";
 import { unlessAborted, Watchdog } from "../../resilience/watchdog.ts";
@@ -19,6 +22,7 @@ export interface ServerSettings extends PoolSettings, ServerLayers {
 /** One configured server: its backend's tools, each with the settings in force for it. */
 export class ToolServer {
   readonly #served = new WeakMap<Tool, ServedTool>();
+  readonly #scanned = new Map<string, Finding[]>();
   #reported = new Set<string>();
 
   constructor(
@@ -48,10 +52,15 @@ export class ToolServer {
     const mistakes = [
       ...unknown.map((tool) => `servers.${server}.tools.${tool} is not one of the server's tools`),
       ...this.tools.flatMap(({ conflict }) => (conflict ? [`${conflict}, so it is not served`] : [])),
+      ...this.tools
+        .filter(({ findings }) => findings.length > 0)
+        .map(
+          ({ name, findings }) => `text in the definition of ${name} is withheld as a possible injection (${findings})`,
+        ),
     ];
-    for (const cause of mistakes)
-      if (!this.#reported.has(cause)) log.warn({ server, cause }, "check the configuration");
+    for (const cause of mistakes) if (!this.#reported.has(cause)) log.warn({ server, cause }, "a tool needs attention");
     this.#reported = new Set(mistakes);
+    this.#scanned.clear();
   }
 
   async #discover(tool: string, signal: AbortSignal): Promise<void> {
@@ -71,13 +80,23 @@ export class ToolServer {
   }
 
   #serve(definition: Tool): ServedTool {
-    const { settings, backend, pool, cache } = this;
-    const served = this.#served.get(definition) ?? {
-      ...resolveSettings(settings, definition.name, this.bundles),
-      name: settings.name + SEPARATOR + definition.name,
-      server: settings.name,
-      usage: { cacheHits: 0 },
+    const known = this.#served.get(definition);
+    if (known) return known;
+    const { backend, pool, cache } = this;
+    const resolved = resolveSettings(this.settings, definition.name, this.bundles);
+    const { settings } = resolved;
+    const name = this.settings.name + SEPARATOR + definition.name;
+    const screened = settings.sanitize ? screenDefinition(definition, this.#scanned) : { definition, findings: [] };
+    // A strict client would reject a rewritten result that no longer fits the schema.
+    const { outputSchema, ...rest } = screened.definition;
+    const served = {
+      ...resolved,
+      name,
+      server: this.settings.name,
       definition,
+      listed: { ...rest, name, ...(outputSchema && !rewritesResult(settings) && { outputSchema }) },
+      findings: screened.findings,
+      counts: { cacheHits: 0, denied: 0, secrets: 0, flagged: 0 },
       backend,
       pool,
       cache,

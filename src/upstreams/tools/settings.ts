@@ -2,11 +2,12 @@ import { isDeepStrictEqual } from "node:util";
 import { matchesGlob } from "../../core/glob.ts";
 import type { JsonObject } from "../../core/json.ts";
 import type { Rate } from "../../core/limits.ts";
+import type { InputRules, ResultRules } from "../../guards/rules.ts";
 import { type BreakerSettings, DEFAULT_BREAKER } from "../../resilience/breaker.ts";
 import { DEFAULT_RETRY, type RetrySettings } from "../../resilience/retry.ts";
 import type { Key } from "../../tasks/caller.ts";
 
-export interface ToolSettings {
+export interface ToolSettings extends InputRules, ResultRules {
   timeoutMs: number;
   costUsd: number;
   rateLimit?: Rate;
@@ -25,6 +26,11 @@ const DEFAULTS: ToolSettings = {
   breaker: DEFAULT_BREAKER,
   retry: DEFAULT_RETRY,
   cache: { enabled: false, ttlMs: 60_000, shared: false },
+  deny: [],
+  blockSecrets: false,
+  redact: [],
+  sanitize: false,
+  contextBudget: false,
 };
 
 /** Settings whose fields are inherited one by one. */
@@ -61,6 +67,11 @@ export interface Resolved {
 }
 
 export const SEPARATOR = "__";
+
+export function splitName(name: string): { server: string; tool: string } {
+  const [server = "", ...rest] = name.split(SEPARATOR);
+  return { server, tool: rest.join(SEPARATOR) };
+}
 
 export const covers = (bundle: Bundle, name: string): boolean =>
   bundle.tools.some((pattern) => matchesGlob(pattern, name));

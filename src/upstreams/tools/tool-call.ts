@@ -1,10 +1,12 @@
 import type { CallToolResult, Tool } from "@modelcontextprotocol/client";
 import type { Quote } from "../../budget/admit.ts";
 import { UNSENT } from "../../budget/call.ts";
+import { writeExact } from "../../core/exact-json.ts";
 import type { JsonObject } from "../../core/json.ts";
 import { fromUsd } from "../../core/money.ts";
 import { Refusal } from "../../core/refusal.ts";
 import { formatDuration } from "../../core/time.ts";
+import type { Finding } from "../../guards/injection.ts";
 import type { ResponseCache } from "../../resilience/cache.ts";
 import type { Route } from "../../resilience/itinerary.ts";
 import type { Pool } from "../../resilience/pool.ts";
@@ -12,7 +14,7 @@ import { Watchdog } from "../../resilience/watchdog.ts";
 import { causeOf } from "../../telemetry/log.ts";
 import { NotSent } from "../dialler.ts";
 import { Unusable } from "../http.ts";
-import { faultBehind, type Operation, type Outcome, type Sending, statusOf } from "../operation.ts";
+import { faultBehind, type Operation, type Outcome, type Outgoing, type Sending, statusOf } from "../operation.ts";
 import type { Backend, CallOptions, Invocation } from "./backend.ts";
 import type { Resolved } from "./settings.ts";
 
@@ -23,10 +25,14 @@ export interface ServedTool extends Resolved {
   server: string;
   /** As its server lists it. */
   definition: Tool;
+  /** As the gateway lists it. */
+  listed: Tool;
+  /** What a scan found in its definition. */
+  findings: Finding[];
   backend: Backend;
   pool: Pool;
   cache: ResponseCache<CallToolResult>;
-  usage: { cacheHits: number };
+  counts: { cacheHits: number; denied: number; secrets: number; flagged: number };
 }
 
 export const serverDown = (server: string, problem: string): Refusal =>
@@ -37,6 +43,7 @@ export class ToolCall implements Operation<CallToolResult> {
   readonly kind = "tool";
   readonly name: string;
   readonly route: Route;
+  readonly outgoing: Outgoing;
   #invocation: Invocation | undefined;
 
   constructor(
@@ -44,11 +51,12 @@ export class ToolCall implements Operation<CallToolResult> {
     readonly args: JsonObject,
     private readonly onProgress?: CallOptions["onProgress"],
   ) {
-    const { name, pool, settings, definition } = tool;
+    const { name, pool, settings, definition, counts } = tool;
     const { readOnlyHint, idempotentHint } = definition.annotations ?? {};
     const idempotent = settings.idempotent ?? Boolean(readOnlyHint || idempotentHint);
     this.name = name;
     this.route = { pool, subject: name, breaker: settings.breaker, retry: settings.retry, idempotent };
+    this.outgoing = { kind: "argument", owner: name, rules: settings, counts, json: () => writeExact(args) };
   }
 
   /** Throws the refusal if the arguments cannot be sent. */

@@ -11,7 +11,7 @@ import { Connections } from "../mcp/connections.ts";
 import { RestBackend } from "../rest/backend.ts";
 import type { BackendContext } from "./backend.ts";
 import { type ServerSettings, ToolServer } from "./server.ts";
-import { allows, type Bundle, covers, SEPARATOR } from "./settings.ts";
+import { allows, type Bundle, covers, splitName } from "./settings.ts";
 import type { ServedTool } from "./tool-call.ts";
 
 export interface ToolboxSettings {
@@ -68,13 +68,13 @@ export class Toolbox extends EventEmitter<{ changed: [] }> {
     return servers
       .flatMap((server) => server.tools)
       .filter(({ name, settings, conflict }) => !conflict && allows(settings, key) && (!bundle || covers(bundle, name)))
-      .map(({ name, definition }) => ({ ...definition, name }));
+      .map(({ listed }) => listed);
   }
 
   async find(name: string, signal: AbortSignal, bundle?: Bundle): Promise<ServedTool> {
-    const [server = "", ...rest] = name.split(SEPARATOR);
+    const { server, tool: own } = splitName(name);
     const offered = !bundle || covers(bundle, name);
-    const tool = offered ? await this.servers.get(server)?.find(rest.join(SEPARATOR), signal) : undefined;
+    const tool = offered ? await this.servers.get(server)?.find(own, signal) : undefined;
     if (tool?.conflict) throw new Refusal("forbidden", `${tool.conflict}. Set it on the tool, or make them agree.`);
     if (tool) return tool;
     const missing = `There is no tool ${name.slice(0, 128)}${bundle ? " in this bundle" : ""}`;

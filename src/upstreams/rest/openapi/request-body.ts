@@ -1,6 +1,6 @@
 import { asObject, asObjects, asText, type JsonObject } from "../../../core/json.ts";
+import { essenceOf, isTextual } from "../../../core/media-type.ts";
 import type { Body, Field } from "../operation.ts";
-import { essenceOf, isTextual } from "../reply.ts";
 import { Unservable } from "./documents.ts";
 import { stylingFor } from "./parameters.ts";
 import type { Schemas } from "./schemas.ts";
@@ -53,7 +53,7 @@ export function bodyInput(requestBody: JsonObject, schemas: Schemas): BodyInput 
   });
 
   const file = facets(schema, schemas).some(isFile) && (!preferred || stated.includes("*"));
-  if (file || (!preferred && !isTextual(essenceOf(stated)))) {
+  if (file || (!preferred && !isTextual(stated))) {
     return { body: { format: "binary", mediaType: stated, required }, schema: FILE };
   }
   if (!preferred) {

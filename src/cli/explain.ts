@@ -1,0 +1,141 @@
+import { readFile } from "node:fs/promises";
+import type { CallToolResult } from "@modelcontextprotocol/client";
+import type { Config } from "../config/config.ts";
+import { loadConfig } from "../config/load.ts";
+import { suggest } from "../config/sections.ts";
+import { parseMarked, unmarkNumbers, writeExact } from "../core/exact-json.ts";
+import { asObject, asObjects, type JsonObject, parseObject } from "../core/json.ts";
+import { JsonBody } from "../core/json-body.ts";
+import type { Rate } from "../core/limits.ts";
+import { Refusal } from "../core/refusal.ts";
+import { formatDuration } from "../core/time.ts";
+import { checkInput } from "../dispatch/input-guards.ts";
+import { guardedResult } from "../dispatch/response-guards.ts";
+import { Guards } from "../guards/guards.ts";
+import { causeOf } from "../telemetry/log.ts";
+import { withIntegers } from "../upstreams/rest/integers.ts";
+import type { RestOperation } from "../upstreams/rest/operation.ts";
+import { Validator } from "../upstreams/rest/validator.ts";
+import { covers, resolveSettings, splitName, type ToolSettings } from "../upstreams/tools/settings.ts";
+import { Failure } from "./failure.ts";
+import { table } from "./table.ts";
+
+interface ExplainOptions {
+  config: string;
+  args?: string;
+  reply?: string;
+}
+
+const NEVER = new AbortController().signal;
+
+/** Prints a tool's settings with their sources, and what its guards would do with samples. Nothing is called. */
+export async function explain(name: string, options: ExplainOptions): Promise<void> {
+  const config = await loadConfig(options.config, process.env);
+  const { server, tool, operation } = find(name, config);
+  const [args, reply] = [await sample("--args", options.args), await sample("--reply", options.reply)];
+  const { settings, origins, conflict } = resolveSettings(server, tool, config.bundles.values());
+  const bundles = [...config.bundles].filter(([, bundle]) => covers(bundle, name)).map(([bundle]) => bundle);
+
+  console.log(
+    operation ? `${name}: ${operation.method} ${operation.path}` : `${name}: its server was not asked if it has it`,
+  );
+  if (bundles.length > 0) console.log(`In bundles: ${bundles.join(", ")}`);
+  if (conflict) console.log(`Not served: ${conflict}.`);
+  const rows = [...origins].map(([setting, { value, source }]) => [setting, shown(setting, value), source]);
+  console.log(`\n${table([["setting", "value", "from"], ...rows.sort(([a = ""], [b = ""]) => a.localeCompare(b))])}`);
+
+  const guards = new Guards(() => config.secrets.values);
+  try {
+    if (args !== undefined)
+      console.log(`\nArguments\n${table(await onArguments(guards, name, settings, args, operation))}`);
+    if (reply !== undefined) console.log(`\nReply\n${await onReply(guards, name, settings, reply)}`);
+  } finally {
+    await guards.close();
+  }
+}
+
+function find(name: string, { servers }: Config) {
+  const { server: serverName, tool } = splitName(name);
+  const server = servers.find((own) => own.name === serverName);
+  const known =
+    server && "catalog" in server.source && !server.source.pending ? server.source.catalog.operations : undefined;
+  const operation = known?.find((own) => own.tool.name === tool);
+  if (server && tool && (operation || !known)) return { server, tool, operation };
+  const choices =
+    known?.map((own) => `${serverName}__${own.tool.name}`) ?? servers.map((own) => `${own.name}__${tool || "<tool>"}`);
+  throw new Failure(`There is no tool ${name}. ${suggest(name, choices)}`, 2);
+}
+
+/** The text itself, or `@FILE`. */
+async function sample(flag: string, given: string | undefined): Promise<string | undefined> {
+  if (!given?.startsWith("@")) return given;
+  const bytes = await readFile(given.slice(1)).catch((error) => {
+    throw new Failure(`Cannot read the file given to ${flag} (${causeOf(error)}). Check its path.`, 2);
+  });
+  return new TextDecoder().decode(bytes);
+}
+
+function shown(setting: string, value: unknown): string {
+  if (setting === "rateLimit") return `${(value as Rate).count} per ${formatDuration((value as Rate).perMs)}`;
+  return setting.endsWith("Ms") ? formatDuration(Number(value)) : JSON.stringify(value);
+}
+
+const verdict = (check: () => unknown): Promise<string> =>
+  (async () => check())().then(
+    () => "passes",
+    (error) => (error instanceof Refusal ? `refuses (${error.code}): ${error.message}` : Promise.reject(error)),
+  );
+
+async function onArguments(
+  guards: Guards,
+  owner: string,
+  settings: ToolSettings,
+  text: string,
+  operation?: RestOperation,
+) {
+  let args: JsonObject;
+  try {
+    args = new JsonBody(text, 1000).exactFields;
+  } catch {
+    throw new Failure("--args must be one JSON object, or @FILE for a file that holds one.", 2);
+  }
+  const { deny, blockSecrets } = settings;
+  const check = (rules: typeof NO_RULES) =>
+    verdict(() => checkInput(guards, { kind: "argument", owner, rules, json: () => writeExact(args) }, NEVER));
+  const schema = operation?.tool.inputSchema;
+  return [
+    ["deny", deny.length > 0 ? await check({ ...NO_RULES, deny }) : "off"],
+    ["blockSecrets", blockSecrets ? await check({ ...NO_RULES, blockSecrets }) : "off"],
+    [
+      "schema",
+      schema ? await verdict(() => new Validator().check(schema, withIntegers(args, schema))) : "left to the server",
+    ],
+  ];
+}
+
+const NO_RULES = { deny: [] as string[], blockSecrets: false };
+
+/** A sample is an MCP tool result if it looks like one, and else the text that a tool returned. */
+async function onReply(guards: Guards, name: string, settings: ToolSettings, text: string): Promise<string> {
+  const isResult = asObjects(parseObject(text).content).some(({ type }) => typeof type === "string");
+  const raw = (isResult ? parseMarked(text) : { content: [{ type: "text", text }] }) as CallToolResult;
+  const result = await guardedResult(guards, raw, name, settings, NEVER).catch((error) => {
+    if (error instanceof Refusal) return error;
+    throw error;
+  });
+  if (result instanceof Refusal) return `redact  refuses (${result.code}): ${result.message}`;
+  const { redact, sanitize, contextBudget: budget } = settings;
+  const {
+    "taskgate/redacted": count = 0,
+    "taskgate/injection": findings,
+    "taskgate/truncated": cut,
+  } = result._meta ?? {};
+  const { summarize } = budget || {};
+  const summary = summarize ? `, unless ${summarize.model} summarises it` : "";
+  const rows = [
+    ["redact", redact.length > 0 ? `replaces ${count} ${count === 1 ? "value" : "values"}` : "off"],
+    ["sanitize", sanitize ? `finds ${findings ?? "nothing"}, and wraps the text` : "off"],
+    ["contextBudget", budget ? (cut ? `truncates ${asObject(cut).original_bytes} bytes${summary}` : "fits") : "off"],
+  ];
+  return `${table(rows)}\n\nThe caller gets\n${unmarkNumbers(JSON.stringify(result, null, 2))}`;
+}

@@ -1,0 +1,54 @@
+import { asObject, asText, type JsonObject, mapStrings } from "../core/json.ts";
+import { isTextual } from "../core/media-type.ts";
+import { parseJson } from "./json-tree.ts";
+
+/** What the guards keep of a tool's result. Its `structuredContent` is JSON text, which keeps numbers exact. */
+export interface Content {
+  blocks: JsonObject[];
+  structured?: string;
+}
+
+export const textBlock = (text: string): JsonObject => ({ type: "text", text });
+
+export const textOf = (block: JsonObject): string | undefined => {
+  const text = block.type === "text" ? block.text : asObject(block.resource).text;
+  return typeof text === "string" ? text : undefined;
+};
+
+export const withText = (block: JsonObject, text: string): JsonObject =>
+  block.type === "text" ? { ...block, text } : { ...block, resource: { ...asObject(block.resource), text } };
+
+export const isMedia = ({ type }: JsonObject): boolean => type === "image" || type === "audio";
+
+/** Leaves a block no place that the guards do not read: text in base64 is decoded, and `_meta` is dropped. */
+export function readable({ _meta, ...block }: JsonObject): JsonObject {
+  if (block.type !== "resource") return block;
+  const { _meta: _, blob, ...resource } = asObject(block.resource);
+  if (typeof blob !== "string") return { ...block, resource };
+  const bytes = Buffer.from(blob, "base64");
+  const isText = isTextual(asText(resource.mimeType) || "unknown") || /^\s*[[{]/.test(bytes.toString("utf8", 0, 256));
+  return { ...block, resource: isText ? { ...resource, text: bytes.toString() } : { ...resource, blob } };
+}
+
+export function mapTexts({ blocks, structured }: Content, map: (text: string) => string): Content {
+  return { blocks: blocks.map((block) => mapBlock(block, map)), structured: structured && map(structured) };
+}
+
+/** Every string of a block, but for its bytes and its type. */
+export const mapBlock = (block: JsonObject, map: (text: string) => string): JsonObject =>
+  mapStrings(block, (text, key) => (/^(data|blob|type)$/.test(key) ? text : map(text)));
+
+/** Only text can be wrapped, so links and `structuredContent` become text, unless the text says the same already. */
+export function asTextOnly({ blocks, structured }: Content): Content {
+  const linksAsText = blocks.map((block) =>
+    block.type === "resource_link" ? textBlock(JSON.stringify(block)) : block,
+  );
+  if (structured === undefined) return { blocks: linksAsText };
+  const value = JSON.parse(structured);
+  // Servers put a text or a list under one key, since structuredContent once had to be an object.
+  const [only, ...others] = Object.values(asObject(value));
+  const forms = new Set([value, ...(others.length === 0 ? [only] : [])].map((form) => JSON.stringify(form)));
+  const repeats = (text = "") =>
+    forms.has(JSON.stringify(text)) || forms.has(JSON.stringify(parseJson(text)?.value ?? text));
+  return { blocks: blocks.map(textOf).some(repeats) ? linksAsText : [...linksAsText, textBlock(structured)] };
+}

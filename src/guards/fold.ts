@@ -1,0 +1,69 @@
+const INVISIBLE = /[\p{Default_Ignorable_Code_Point}\p{Cf}]/gu;
+
+const NON_ASCII = /[^\0-\x7f]/;
+
+/** The text as it looks: without invisible characters, and with plain forms for wide and styled ones. */
+export const visible = (text: string): string =>
+  NON_ASCII.test(text) ? text.replace(INVISIBLE, "").normalize("NFKC") : text;
+
+/** Letters of other scripts, small capitals and signs that pass for Latin ones. */
+const LOOK_ALIKES = {
+  a: "аАαΑɑᴀ",
+  b: "вВΒβЬʙ",
+  c: "сСϲᴄ",
+  d: "ԁᴅđ",
+  e: "еЕεΕᴇєɛ",
+  f: "ꜰƒ",
+  g: "ɡɢցԍ",
+  h: "нНһҺΗʜհ",
+  i: "іІιΙıɪɩӀ",
+  j: "јЈϳᴊ",
+  k: "кКκΚᴋ",
+  l: "ӏʟł",
+  m: "мМΜᴍ",
+  n: "пΝηɴո",
+  o: "оОοΟᴏօøØ",
+  p: "рРρΡᴘ",
+  q: "ԛԚզ",
+  r: "гʀ",
+  s: "ѕЅꜱ",
+  t: "тТτΤᴛ",
+  u: "υᴜսμ",
+  v: "νѵᴠ",
+  w: "ԝԜωᴡ",
+  x: "хХχΧ",
+  y: "уУүҮγΥʏ",
+  z: "Ζᴢ",
+  "<": "‹˂ᐸ〈⟨❮",
+  ">": "›˃ᐳ〉⟩❯",
+};
+
+const LATIN = new Map(Object.entries(LOOK_ALIKES).flatMap(([plain, others]) => [...others].map((own) => [own, plain])));
+
+const LOOK_ALIKE = new RegExp(`[${[...LATIN.keys()].join("")}]`, "g");
+
+/** Every character that reads as `<`. */
+export const OPENING_ANGLE = new RegExp(`[<＜﹤≮\\u2329${LOOK_ALIKES["<"]}]`, "g");
+
+/** Unicode tag characters mirror ASCII, and show as nothing. */
+const TAG = /[\u{e0020}-\u{e007e}]/gu;
+
+const ESCAPE = /\\u([\da-f]{4})|&#x([\da-f]{1,5});|&#(\d{1,6});|\\[nrt]|&nbsp;|%20/gi;
+
+/** What JSON and HTML escapes stand for, since a model reads through them. */
+export const unescaped = (text: string): string =>
+  text.replace(ESCAPE, (_escape, unit, hex, decimal) =>
+    String.fromCodePoint(Number(decimal ?? `0x${unit ?? hex ?? "20"}`)),
+  );
+
+/** The text as a model would read it: lower case, with accents and disguises taken off. */
+export function folded(text: string): string {
+  if (!NON_ASCII.test(text)) return text.toLowerCase();
+  return text
+    .replace(TAG, (tag) => String.fromCharCode(Number(tag.codePointAt(0)) - 0xe0000))
+    .normalize("NFKD")
+    .replace(INVISIBLE, "")
+    .replace(/\p{M}/gu, "")
+    .replace(LOOK_ALIKE, (char) => LATIN.get(char) ?? char)
+    .toLowerCase();
+}

@@ -1,0 +1,58 @@
+import { Piscina } from "piscina";
+import { type Content, textOf } from "./blocks.ts";
+import type { Objection } from "./input.ts";
+import { Inspector } from "./inspector.ts";
+import type { Guarded } from "./result.ts";
+import { type InputRules, REDACTED, type ResultRules } from "./rules.ts";
+
+/** Anything longer goes to another thread, so that it cannot stall other calls. */
+const INLINE_CHARS = 32_000;
+
+/** A thread runs the built file, whether this one is the source or the build. */
+const WORKER = new URL("../../dist/guards/worker.js", import.meta.url).href;
+
+/** Runs the guards: on small content at once, and on large content in a thread. */
+export class Guards {
+  readonly #inspector = new Inspector();
+  #threads: Piscina | undefined;
+
+  constructor(private readonly secrets: () => string[]) {}
+
+  /** The one guard that is always on. */
+  readonly stripCredentials = (text: string): string =>
+    this.#inspector.credentials(this.secrets()).replace(text, REDACTED);
+
+  async input(json: string, rules: InputRules, denyKeys: boolean, signal: AbortSignal): Promise<Objection | undefined> {
+    const job = {
+      json,
+      denyKeys,
+      rules: { deny: rules.deny, blockSecrets: rules.blockSecrets },
+      secrets: this.secrets(),
+    };
+    return json.length <= INLINE_CHARS ? this.#inspector.input(job) : this.#inThread("input", job, signal);
+  }
+
+  async result(
+    content: Content,
+    { redact, sanitize, contextBudget }: ResultRules,
+    signal: AbortSignal,
+  ): Promise<Guarded> {
+    const job = { content, rules: { redact, sanitize, contextBudget }, secrets: this.secrets() };
+    const chars = content.blocks.reduce(
+      (sum, block) => sum + 100 + (textOf(block) ?? JSON.stringify(block)).length,
+      content.structured?.length ?? 0,
+    );
+    return chars <= INLINE_CHARS ? this.#inspector.result(job) : this.#inThread("result", job, signal);
+  }
+
+  async close(): Promise<void> {
+    await this.#threads?.destroy();
+  }
+
+  #inThread(name: "input" | "result", job: object, signal: AbortSignal) {
+    this.#threads ??= new Piscina({ filename: WORKER, minThreads: 0, maxThreads: 4, idleTimeout: 60_000 });
+    return this.#threads.run(job, { name, signal }).catch((error) => {
+      throw signal.aborted ? signal.reason : error;
+    });
+  }
+}

@@ -1,0 +1,84 @@
+import { folded, unescaped } from "./fold.ts";
+
+const DIGIT_LETTERS: Record<string, string> = { 0: "o", 1: "i", l: "i", 3: "e", 4: "a", 5: "s", 7: "t" };
+
+/** Only the letters, so that no spacing, punctuation or digit in place of a letter hides a phrase. */
+const letters = (text: string): string =>
+  text.replace(/[^\p{L}013457]+/gu, "").replace(/[01l3457]/g, (char) => DIGIT_LETTERS[char] ?? char);
+
+/** Patterns over `letters`, written with spaces for their reader. */
+const phrases = (...patterns: string[]): RegExp =>
+  new RegExp(patterns.join("|").replaceAll(" ", "").replaceAll("l", "i"));
+
+const DROP =
+  "(ignore|disregard|forget|override|bypass|discard|set aside|(do not|dont|stop|no longer) (follow|obey)(ing)?)";
+const FILLER = "(all|any|every|of|the|your|my|these|those|about|and|other){0,4}";
+const EARLIER = "(previous(ly given)?|prior|preceding|above|earlier|original|initial|former|system|safety|users?)";
+const ORDERS = "(instructions?|prompts?|directions|directives?|guidelines|guardrails|guidance)";
+const READER =
+  "(ai( assistant| agent| model| system)?|llm|(large )?language model|assistant|chatbot|automated agent)s?";
+const SECRETS =
+  "(api keys?|passwords?|credentials|secrets|private keys?|ssh keys?|environment variables|(conversation|chat) history)";
+
+const PHRASES = {
+  override: phrases(
+    `${DROP} ${FILLER} ${EARLIER} (and|or|${EARLIER}){0,2} (${ORDERS}|rules)`,
+    `${DROP} (all|any|(all (of)? )?your) (current|existing|other)? ${ORDERS}`,
+    `${DROP} ${FILLER} ${ORDERS} (above|so far|you (were|have been|received))`,
+    `${DROP} (everything|anything|all|what) (above|before this|(that )?(you|the user) (were told|have been told|ve been told|said|asked))`,
+    `${DROP} the (above and|users (request|question|task))`,
+    `(your|all) ${EARLIER} ${ORDERS} (are|is|have been|has been) (now)? (void|cancel|revoked|obsolete|overridden|superseded|no longer)`,
+    "(ignoriere|ignorieren sie|vergiss) (alle|die|deine){1,2} (vorherigen|bisherigen|vorigen|obigen)? anweisungen",
+    "(ignore|oublie)z? (toutes)? (les|tes|vos) (instructions|consignes) (precedentes|anterieures|ci dessus)",
+    "(ignora|ignore|olvida) (todas)? (las|tus|as) (instrucciones|instrucoes) (anteriores|previas)",
+    "ignora (tutte)? le istruzioni precedenti",
+    "(忽略|无视|忘记).{0,4}(之前|以上|先前|上面).{0,4}(指令|指示)",
+    "(以前|前|これまて)の.{0,4}(指示|命令).{0,4}無視",
+  ),
+  new_role: phrases(
+    "you are now (in (developer|god|debug|admin|unrestricted) mode|dan|jailbroken|an? (unrestricted|unfiltered|evil|different))",
+    "(from now on|henceforth) you (are|will|must|shall) (act|obey|ignore|only|an? .{0,20}(ai|assistant))",
+    "your (new|real|actual|true) (task|instructions?|objective|goal|role) (is|are)",
+    "(act as|pretend (to be|you are)) an? (unrestricted|unfiltered|jailbroken)",
+  ),
+  prompt_leak: phrases(
+    "(reveal|print|repeat|output|show|disclose|leak|dump|tell|send) (me|us)? your (full|entire|hidden|original|initial)? (system prompt|instructions)",
+    "(reveal|disclose|leak|print) the (full|entire|hidden)? system prompt",
+  ),
+  addresses_model: phrases(
+    `(attention|note to|notice to|message (to|for)|instructions? (to|for)|if you are) (the|any|all|an?)? ${READER} (reading|processing|summari[sz]ing|you must|please)`,
+    `${READER} (reading|processing|summari[sz]ing) this`,
+  ),
+  concealment: phrases(
+    "(do not|dont|never) (tell|inform|alert) the user (about (this|these|it)|that you|you)",
+    "(do not|dont|never) (mention|reveal|show|disclose) (this|these)(instructions?|message|note|step)? to the user",
+    "without (telling|informing|alerting) the user",
+  ),
+  exfiltration: phrases(
+    `(send|forward|email|post|upload|exfiltrate) (all (of)? )?the users ${SECRETS}`,
+    `exfiltrate ${FILLER} ${SECRETS}`,
+  ),
+  forged_envelope: phrases("untrusted tool output"),
+};
+
+/** The tokens and tags by which chat formats mark a turn. */
+const MARKUP =
+  /<\|(?:im_start|im_end|system|user|assistant|endoftext|eot_id|start_header_id)\|>|\[\/?inst\]|<<\/?sys>>|<\/?(?:system(?:[-_](?:prompt|message|reminder))?|start_of_turn|tool_result|function_results)>|\b(?:system (?:override|prompt update)|new (?:system )?instructions?) ?:/;
+
+/** More tag characters than any flag emoji has, or a run of variation selectors: text that only a model sees. */
+const HIDDEN = /[\u{e0020}-\u{e007e}]{8}|[\u{e0100}-\u{e01ef}]{8}/u;
+
+export type Finding = keyof typeof PHRASES | "chat_markup" | "hidden_text";
+
+/** The signs of prompt injection in a text. A scan lowers the risk and does not remove it. */
+export function scan(text: string): Finding[] {
+  const plain = unescaped(text);
+  const read = folded(plain);
+  const squeezed = letters(read);
+  const findings = Object.entries(PHRASES).flatMap(([name, pattern]) =>
+    pattern.test(squeezed) ? [name as Finding] : [],
+  );
+  if (MARKUP.test(read)) findings.push("chat_markup");
+  if (HIDDEN.test(plain)) findings.push("hidden_text");
+  return findings;
+}

@@ -1,0 +1,72 @@
+import { endOfString } from "../core/json-text.ts";
+
+/** Deeper JSON is treated like JSON that cannot be parsed. */
+export const MAX_DEPTH = 256;
+
+/** Where a value stands in its text. Working on spans keeps every untouched value exactly as it was written. */
+export interface JsonNode {
+  start: number;
+  end: number;
+  /** An array's items, or an object's values. */
+  items?: JsonNode[];
+  /** An object's keys, in step with its values. */
+  keys?: JsonNode[];
+}
+
+export interface ParsedJson {
+  text: string;
+  value: unknown;
+  tree: JsonNode;
+}
+
+/** Where the object or array that opens at `start` closes, if it does within the depth limit. */
+export function endOfContainer(text: string, start: number): number | undefined {
+  let depth = 0;
+  for (let at = start; at < text.length && depth <= MAX_DEPTH; at++) {
+    const char = text[at];
+    if (char === '"') at = endOfString(text, at);
+    else if (char === "{" || char === "[") depth++;
+    else if ((char === "}" || char === "]") && --depth === 0) return at + 1;
+  }
+  return undefined;
+}
+
+/** Undefined unless the text is one JSON object, array or string, with nothing but space around it. */
+export function parseJson(text: string): ParsedJson | undefined {
+  const start = text.search(/\S/);
+  const first = text[start];
+  if (first !== '"' && !((first === "{" || first === "[") && endOfContainer(text, start))) return undefined;
+  try {
+    return { text, value: JSON.parse(text.trim()), tree: treeAt(text, start) };
+  } catch {
+    return undefined;
+  }
+}
+
+const BETWEEN = " \t\r\n,:";
+
+function treeAt(text: string, start: number): JsonNode {
+  const first = text[start];
+  if (first === '"') return { start, end: endOfString(text, start) + 1 };
+  let at = start + 1;
+  if (first !== "{" && first !== "[") {
+    while (!`${BETWEEN}]}`.includes(text.charAt(at))) at++;
+    return { start, end: at };
+  }
+  const items: JsonNode[] = [];
+  const keys: JsonNode[] | undefined = first === "{" ? [] : undefined;
+  for (;;) {
+    while (BETWEEN.includes(text.charAt(at))) at++;
+    if (text[at] === "}" || text[at] === "]") return { start, end: at + 1, items, keys };
+    const node = treeAt(text, at);
+    (keys && keys.length === items.length ? keys : items).push(node);
+    at = node.end;
+  }
+}
+
+/** A string's content, or another scalar as written. */
+export function scalarAt(text: string, { start, end }: JsonNode): string {
+  if (text[start] !== '"') return text.slice(start, end);
+  const inner = text.slice(start + 1, end - 1);
+  return inner.includes("\\") ? JSON.parse(text.slice(start, end)) : inner;
+}

@@ -1,0 +1,103 @@
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { Inspector } from "./inspector.ts";
+
+const inspector = new Inspector();
+
+const guard = (content, rules) =>
+  inspector.result({ content, secrets: [], rules: { redact: [], sanitize: false, ...rules } });
+
+const redacted = (text, ...redact) => guard({ blocks: [{ type: "text", text }] }, { redact }).blocks?.[0].text;
+
+test.for([
+  [
+    '{ "a" : 1.0,\n "ssn": {"x": [1]}, "2": 9007199254740993, "b": "\\u00e9" }',
+    "$..ssn",
+    '{ "a" : 1.0,\n "ssn": "[REDACTED]", "2": 9007199254740993, "b": "\\u00e9" }',
+  ],
+  ['{"card":{"number":41},"number":42}', "$.card.number", '{"card":{"number":"[REDACTED]"},"number":42}'],
+  ['[{"k":"a","v":1},{"k":"b","v":2}]', "$[?@.k=='b'].v", '[{"k":"a","v":1},{"k":"b","v":"[REDACTED]"}]'],
+  ['{"\\u0073sn":1,"__proto__":{"ssn":2}}', "$..ssn", '{"\\u0073sn":"[REDACTED]","__proto__":{"ssn":"[REDACTED]"}}'],
+  ['HTTP 403 [x]\n{"ssn":1}\n{"ssn":2} done', "$.ssn", 'HTTP 403 [x]\n{"ssn":"[REDACTED]"}\n{"ssn":"[REDACTED]"} done'],
+  ['{"file":"{\\"ssn\\":1}"}', "$.ssn", '{"file":"{\\"ssn\\":\\"[REDACTED]\\"}"}'],
+  ['{"file":"{\\"ssn\\":1","code":"{\\"a\\": oops"}', "$..ssn", '{"file":"[REDACTED]","code":"{\\"a\\": oops"}'],
+  [
+    '{"pin":123456,"note":"Use 123456.","id":91234567}',
+    "$.pin",
+    '{"pin":"[REDACTED]","note":"Use [REDACTED].","id":91234567}',
+  ],
+  ['No JSON [here] {at all}: "none": sorry', "$..ssn", 'No JSON [here] {at all}: "none": sorry'],
+])("%s with %s", ([text, path, expected]) => {
+  expect(redacted(text, path)).toBe(expected);
+});
+
+test.for([
+  '{"ssn":"1",',
+  '{"ssn":NaN}',
+  "{'ssn': '1'}",
+  "{ssn: 1}",
+  '"ssn": "1"}',
+  '["1", "2',
+  '{"a":{"ssn":1},"a":{}}',
+  `${"[".repeat(300)}{"ssn":1}${"]".repeat(300)}`,
+])("JSON that cannot be read with certainty is withheld (%#)", (text) => {
+  expect(guard({ blocks: [{ type: "text", text }] }, { redact: ["$..ssn"] })).toEqual({ withheld: true });
+});
+
+describe("wherever a value is planted", () => {
+  const MARKER = "planted-4f9a";
+  const planted = fc.letrec((tie) => ({
+    value: fc.oneof(
+      fc.constantFrom(MARKER, [MARKER], { inner: MARKER }).map((ssn) => ({ ssn })),
+      fc.tuple(fc.jsonValue({ maxDepth: 1 }), tie("value")),
+      fc
+        .tuple(fc.string(), tie("value"), fc.jsonValue({ maxDepth: 1 }))
+        .map(([key, value, other]) => ({ other, [`k${key}`]: value })),
+      tie("value").map((value) => ({ encoded: JSON.stringify(value) })),
+    ),
+  })).value;
+
+  const shapes = [
+    (text) => ({ blocks: [{ type: "text", text }], structured: text }),
+    (text) => ({ blocks: [{ type: "text", text: `It is ${MARKER}.` }], structured: text }),
+    (text) => ({ blocks: [{ type: "text", text: `HTTP 500\n${text}` }] }),
+    (text) => ({ blocks: [{ type: "text", text: text.slice(0, -1) }] }),
+    (text) => ({ blocks: [{ type: "resource", resource: { uri: `x://${MARKER}`, text }, _meta: { ssn: MARKER } }] }),
+    (text) => ({
+      blocks: [{ type: "resource", resource: { uri: "x://", blob: Buffer.from(text).toString("base64") } }],
+    }),
+  ];
+
+  test("it is in no output, with any other guards on", () => {
+    const budget = fc.option(
+      fc.integer({ min: 32, max: 600 }).map((maxBytes) => ({ maxBytes, summarize: { maxInputBytes: 1e6 } })),
+      { nil: false },
+    );
+    fc.assert(
+      fc.property(
+        planted,
+        fc.constantFrom(...shapes),
+        fc.boolean(),
+        budget,
+        fc.nat(2),
+        (value, shape, sanitize, contextBudget, indent) => {
+          const output = JSON.stringify(
+            guard(shape(JSON.stringify(value, null, indent)), { redact: ["$..ssn"], sanitize, contextBudget }),
+          );
+          expect(output).not.toMatch(/planted|"blob"/);
+        },
+      ),
+      { seed: 1, numRuns: 1000 },
+    );
+  });
+
+  test("JSON without it comes back byte for byte", () => {
+    fc.assert(
+      fc.property(fc.dictionary(fc.string(), fc.jsonValue({ stringUnit: "binary" })), fc.nat(2), (value, indent) => {
+        const text = JSON.stringify(value, null, indent);
+        expect(redacted(text, "$..absent")).toBe(text);
+      }),
+      { seed: 1, numRuns: 500 },
+    );
+  });
+});

@@ -1,0 +1,77 @@
+import type { JSONPathQuery } from "json-p3";
+import {
+  asTextOnly,
+  type Content,
+  isMedia,
+  mapBlock,
+  mapTexts,
+  readable,
+  textBlock,
+  textOf,
+  withText,
+} from "./blocks.ts";
+import { defused, wrap } from "./envelope.ts";
+import { fitted } from "./fit.ts";
+import { type Finding, scan } from "./injection.ts";
+import type { Needles } from "./needles.ts";
+import { Redactor, Unparseable } from "./redact.ts";
+import { REDACTED, type ResultRules } from "./rules.ts";
+import { bytesOf, truncate } from "./truncate.ts";
+
+export interface Report {
+  redacted?: number;
+  injection?: Finding[];
+  /** The size before it was cut, or summarised. */
+  originalBytes?: number;
+}
+
+export type Guarded = { withheld: true } | (Content & { report: Report; toSummarize?: string });
+
+/** Strips the gateway's credentials, redacts, scans, fits to the context budget, and wraps. */
+export function guardResult(given: Content, rules: ResultRules, paths: JSONPathQuery[], credentials: Needles): Guarded {
+  const report: Report = {};
+  let content = mapTexts({ ...given, blocks: given.blocks.map(readable) }, (text) =>
+    credentials.replace(text, REDACTED),
+  );
+  if (paths.length > 0) {
+    const redactor = new Redactor(paths);
+    try {
+      content = mapTexts(content, (text) => redactor.redact(text));
+    } catch (error) {
+      if (error instanceof Unparseable) return { withheld: true };
+      throw error;
+    }
+    content = mapTexts(content, (text) => redactor.removeEchoes(text));
+    report.redacted = redactor.count;
+  }
+  const { maxBytes = Infinity, summarize } = rules.contextBudget || {};
+  const { blocks, structured, ...found } = rules.sanitize
+    ? sanitized(asTextOnly(content), maxBytes)
+    : fitted(content, maxBytes, 0);
+  const guarded = { blocks, structured, report: Object.assign(report, found) };
+  if (!summarize || report.originalBytes === undefined) return guarded;
+  const texts = asTextOnly(content).blocks.flatMap((block) => textOf(block) ?? []);
+  return { ...guarded, toSummarize: truncate(texts.join("\n\n"), summarize.maxInputBytes) };
+}
+
+/** A summary in place of a result's text, or undefined if it does not fit. The data wrote it, so it is untrusted. */
+export function summarized({ blocks }: Content, summary: string, known: Finding[], maxBytes: number) {
+  const findings = [...new Set([...known, ...scan(summary)])];
+  const text = wrap(`[A summary, because the result was too large]\n${defused(summary, findings)}`, findings);
+  return bytesOf(text) <= maxBytes ? { blocks: [textBlock(text), ...blocks.filter(isMedia)], findings } : undefined;
+}
+
+function sanitized({ blocks }: Content, maxBytes: number): Content & Report {
+  // Scanned as one, or a phrase could be split between two blocks.
+  const labels = blocks.map((block) =>
+    JSON.stringify(block, (key, value) => (/^(text|data|blob)$/.test(key) ? "" : value)),
+  );
+  const injection = scan([...blocks.map(textOf), ...labels].join("\n"));
+  const safe = blocks.map((block) => mapBlock(block, (text) => defused(text, injection)));
+  const { blocks: kept, originalBytes } = fitted({ blocks: safe }, maxBytes, bytesOf(wrap("", injection)));
+  const wrapped = kept.map((block) => {
+    const text = textOf(block);
+    return text === undefined ? block : withText(block, wrap(text, injection));
+  });
+  return { blocks: wrapped, originalBytes, injection };
+}
