@@ -90,6 +90,35 @@ describe("schemas", () => {
     ).toEqual([true, false, false, false]);
   });
 
+  test.for([
+    [
+      "a child of a base with a discriminator",
+      { ...object({ kind: string }), discriminator: {} },
+      { body: { kind: "Cat", lives: 9 } },
+    ],
+    [
+      "a read-only property required by another part",
+      { allOf: [ref("Base"), { required: ["id", "name"] }] },
+      { name: "x" },
+    ],
+    [
+      "closed parts of one object",
+      object({ d: { allOf: [ref("Base"), { ...object({ age: integer }), additionalProperties: false }] } }),
+      { d: { name: "x", age: 1 } },
+    ],
+    [
+      "quoted enums",
+      object({ n: { ...integer, enum: ["1"] }, b: { type: "boolean", enum: ["true"] } }),
+      { n: 1, b: true },
+    ],
+    ["an enum on its array", object({ a: { ...array(string), enum: ["x"] } }), { a: ["x"] }],
+    ["a pattern between slashes", object({ s: { ...string, pattern: "/^[a-z]+$/" } }), { s: "abc" }],
+  ])("%s can be sent", async ([, schema, args]) => {
+    const Base = { ...object({ id: { allOf: [{ readOnly: true }] }, name: string }), additionalProperties: false };
+    const { sent } = await withDocument(posting(schema, { schemas: { Base } }));
+    expect(JSON.parse((await sent("it", args)).text)).toEqual(args.body ?? args);
+  });
+
   test("no pattern or nest of alternatives can stall the gateway", async () => {
     const branch = (kind) => object({ inner: ref("Expr"), kind: { const: kind } });
     const schemas = { Expr: { anyOf: [branch("a"), branch("b")] } };
@@ -171,6 +200,17 @@ describe("parameters", () => {
     expect(headers.date).toBe("v8");
   });
 
+  test("frameworks' own spellings are understood, and null leaves one out", async () => {
+    const parameters = [
+      param("scope", "path", string, { "x-ms-skip-url-encoding": true }),
+      param("ids", "path", array(string), { style: "pipeDelimited" }),
+      param("page", "query", integer, { style: "simple" }),
+      param("sort", "query"),
+    ];
+    const { sent } = await withDocument(getting(parameters, "/{scope}/{ids}{?page,sort}"));
+    expect((await sent("it", { scope: "/a/b", ids: ["c", "d"], page: 1, sort: null })).url).toBe("/a/b/c%7Cd?page=1");
+  });
+
   test("one that the configuration sets, or that frames the request, is not an argument", async () => {
     const required = { required: true };
     const parameters = [
@@ -203,6 +243,14 @@ describe("bodies", () => {
     expect(decodeURIComponent(text)).toBe('tags=a&tags=b&meta={"a":1}&deep[b]=2');
   });
 
+  test("multipart is chosen for a file, and an optional body may be left out", async () => {
+    const media = { schema: object({ photo: file }, ["photo"]) };
+    const requestBody = { required: false, content: { "application/json": media, "multipart/form-data": media } };
+    const { sent } = await withDocument(openapi({ "/it": { post: { operationId: "it", requestBody } } }));
+    const form = await formOf(await sent("it", { body: { photo: "data:text/plain;charset=utf-8;base64,aGk=" } }));
+    expect([await form.get("photo").text(), (await sent("it", {})).text]).toEqual(["hi", ""]);
+  });
+
   test("multipart, with files", async () => {
     const schema = object({ note: string, meta: { type: "object" }, files: array(file) });
     const { sent, call } = await withDocument(posting(schema, { type: "multipart/form-data" }));
@@ -220,7 +268,7 @@ describe("bodies", () => {
       ["files", "application/octet-stream", [255, 0]],
       ['a".png', "image/png", [0x89, 0x50]],
     ]);
-    expect((await call("it", { files: ["not base64!"] })).message).toContain("files must be base64");
+    expect((await call("it", { files: ["not base64!"] })).message).toContain("files must be padded base64");
   });
 
   test.for([
@@ -298,7 +346,7 @@ describe("names and filters", () => {
     const { tools, call } = await withDocument(document, { include: ["tag:read", "GET /c/*"], exclude: ["*B"] });
     expect(Object.keys(await tools())).toEqual(["listA", "c"]);
     expect((await call("listB")).code).toBe("not_found");
-    await expect(withDocument(document, { exclude: ["lsitB"] })).rejects.toThrow("exclude.0 matches no operation");
+    await expect(withDocument(document, { exclude: ["lsitB"] })).rejects.toThrow("has no operation that matches lsitB");
     await expect(withDocument(document, { tools: { lsitA: { costUsd: 1 } } })).rejects.toThrow("Did you mean listA?");
   });
 
@@ -406,5 +454,15 @@ describe("documents", () => {
     api.handle = answering(503);
     await gateway.reload({ servers: { api: server } });
     expect(await gateway.tools()).toHaveProperty("it");
+    await gateway.reload({ servers: { api: { ...server, exclude: ["it"], tools: { mine: { path: "/" } } } } });
+    expect(Object.keys(await gateway.tools())).toEqual(["mine"]);
+  });
+
+  test("an operation whose remote $ref is down for now joins later", async () => {
+    const library = await backend(answering(503));
+    const gateway = await withDocument(referring(`${library.url}/pet.json`), { tools: { it: { costUsd: 1 } } });
+    expect(await gateway.tools()).toEqual({});
+    library.handle = answering(200, object({ name: string }));
+    await expect.poll(gateway.tools).toHaveProperty("it");
   });
 });

@@ -184,6 +184,15 @@ describe("targets", () => {
     expect(gateway.counts()).toEqual([3, 2]);
   });
 
+  test("none gets a second attempt unless retries are configured", async () => {
+    const gateway = await setUp({ breaker: { failureThreshold: 2 } }, [{}, { priority: 1 }]);
+    gateway.api.handle = answering(500);
+    await gateway.repeat(2);
+    gateway.apis[1].handle = answering(500);
+    await gateway.call("get");
+    expect(gateway.counts()).toEqual([2, 3]);
+  });
+
   test.for(ERAS)("an MCP server on %s fails over too", async (era) => {
     const servers = [await httpServer(era), await httpServer(era)];
     const { call } = await withServer({ targets: servers.map(({ url }, priority) => ({ url, priority })) });

@@ -129,6 +129,39 @@ describe.for(ERAS)("a reply, through the official client on %s", (era) => {
   });
 });
 
+test("odd reply headers lose no result, and the useful ones follow it", async () => {
+  const { api, call } = await setUp();
+  const headers = {
+    "content-type": "application/x-amz-json-1.1; charset=utf8mb4",
+    "content-encoding": "none",
+    link: "</p2>",
+  };
+  api.handle = (response) => response.writeHead(200, headers).end('"é"');
+  expect((await call("it", { id: 1 })).body.content.map(({ text }) => text)).toEqual(['"é"', "link: </p2>"]);
+});
+
+test.for([
+  ["GET", "Try again", null],
+  ["POST", "It may have taken effect", "false"],
+])("a %s that breaks off says: %s", async ([method, advice, shouldRetry]) => {
+  const { api, call } = await setUp({ method });
+  api.handle = (response) => response.destroy();
+  const { message, headers } = await call("it", { id: 1 });
+  expect([message, headers.get("x-should-retry")]).toEqual([expect.stringContaining(advice), shouldRetry]);
+});
+
+test("{+name} spans segments, but cannot climb", async () => {
+  const { api, call } = await setUp({ path: "/{+file}/raw" });
+  await call("it", { file: "/a b/c?" });
+  expect((await call("it", { file: "a/../../b" })).code).toBe("invalid_request");
+  expect(api.requests).toMatchObject([{ url: "/v2/a%20b/c%3F/raw" }]);
+});
+
+test("a short argument cannot become a huge request", async () => {
+  const { call } = await setUp();
+  expect((await call("it", { id: 1, filter: { ["k".repeat(20_000)]: Array(10_000).fill(1) } })).code).toBe("too_large");
+});
+
 describe("a redirect", () => {
   const redirecting =
     (status, location) =>
@@ -155,6 +188,17 @@ describe("a redirect", () => {
     });
     expect((await (await withServer({ mcp: api.url })).call("any")).code).toBe("upstream_error");
     expect(elsewhere.requests).toEqual([]);
+  });
+
+  test("keeps a query's credential, and a write that led to it is not repeated", async () => {
+    const { api, call } = await setUp({ method: "POST", retry: { maxAttempts: 3 } }, { query: { key: "k" } });
+    api.handle = (response, { method }) =>
+      response.writeHead(method === "GET" ? 429 : 303, { location: "/new?a=1" }).end();
+    await call("it", { id: 1 });
+    expect(api.requests.map(({ method, url }) => `${method} ${url}`)).toEqual([
+      "POST /v2/things/1?key=k",
+      "GET /new?a=1&key=k",
+    ]);
   });
 
   test("in a circle ends", async () => {

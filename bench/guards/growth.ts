@@ -21,7 +21,10 @@ const median = (times: number[]) => times.toSorted((a, b) => a - b)[times.length
 
 /** Each shape goes in as arguments and comes back as the reply, through every guard, while small calls go on. */
 export async function growth(): Promise<string> {
-  const backend = await serveOnLoopback((request, response) => request.pipe(response));
+  let reply = Buffer.alloc(0);
+  const backend = await serveOnLoopback((request, response) =>
+    request.method === "GET" ? response.end(reply) : request.pipe(response),
+  );
   const guards = {
     deny: ["(?i)drop\\s+table"],
     blockSecrets: true,
@@ -39,9 +42,9 @@ export async function growth(): Promise<string> {
     },
   };
   const gateway = await startGateway(await parseConfig(JSON.stringify(settings), "bench.yaml", {}), createLog("error"));
-  const timed = async (body: string) => {
+  const timed = async (body: string, tool = "echo") => {
     const began = performance.now();
-    const response = await fetch(`${gateway.url}/v1/tools/api__echo`, {
+    const response = await fetch(`${gateway.url}/v1/tools/api__${tool}`, {
       method: "POST",
       headers: { "x-api-key": "bench" },
       body,
@@ -52,7 +55,7 @@ export async function growth(): Promise<string> {
   };
 
   const rows = [
-    ["shape", "ms per MB at 100 KB", "1 MB", "10 MB", "10 MB call ms", "small calls beside it: median ms", "worst"],
+    ["shape", "ms per MB at 100 KB", "1 MB", "10 MB", "10 MB reply ms", "small calls beside it: median ms", "worst"],
   ];
   for (const [shape, make] of Object.entries(SHAPES)) {
     const perMegabyte: number[] = [];
@@ -61,7 +64,8 @@ export async function growth(): Promise<string> {
       perMegabyte.push((median([await timed(body), await timed(body), await timed(body)]) * 1e6) / size);
     }
     let largeMs = 0;
-    const large = timed(make(SIZES.at(-1) ?? 0)).then((ms) => (largeMs = ms));
+    reply = Buffer.from(make(SIZES.at(-1) ?? 0));
+    const large = timed("{}", "fetch").then((ms) => (largeMs = ms));
     const small: number[] = [];
     while (largeMs === 0) small.push(await timed("{}"));
     await large;

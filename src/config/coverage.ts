@@ -27,7 +27,12 @@ export function checkCoverage({ servers, bundles, providers }: Config, complain:
     const known = toolsOf(server);
     for (const tool of server.tools.keys()) {
       if (!known || known.includes(tool)) continue;
-      complain(["servers", server.name, "tools", tool], `is not one of the server's tools. ${suggest(tool, known)}`);
+      const skipped = "catalog" in server.source && server.source.catalog.skipped[0];
+      const hint = skipped ? `${skipped.operation} is skipped: ${skipped.reason}. ` : "";
+      complain(
+        ["servers", server.name, "tools", tool],
+        `is not one of the server's tools. ${hint}${suggest(tool, known)}`,
+      );
     }
     // Where the tools are unknown, a pattern stands for those that it will match.
     const prefix = server.name + SEPARATOR;

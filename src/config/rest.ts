@@ -38,29 +38,29 @@ export async function restSource(name: string, entry: ServerEntry, around: Surro
     complain([], `needs a name of at most ${MAX_SERVER_NAME_LENGTH} characters`);
   if (!url || name.length > MAX_SERVER_NAME_LENGTH) return source;
 
-  const load = async (through: Dialler) => {
-    const documents = await Documents.load(new URL(url.replace(/#.*/, "")), {
-      dialler: through,
-      addresses,
-      folders: [folder],
-    });
-    const catalog = catalogOf(documents, { include, exclude, addresses, maxNameLength });
+  const root = new URL(url.replace(/#.*/, ""));
+  const fetch = (through: Dialler) => Documents.load(root, { dialler: through, addresses, folders: [folder] });
+  const build = (documents: Documents): Catalog => {
+    const { unmatched, ...catalog } = catalogOf(documents, { include, exclude, addresses, maxNameLength });
+    // A misspelt exclude would serve what it was meant to hide.
+    if (unmatched[0] !== undefined) {
+      throw new DocumentError(
+        `has no operation that matches ${unmatched[0]}. Filter by a tool's name, an operationId, GET /path or tag:NAME`,
+      );
+    }
     const kept = catalog.operations.filter(({ tool }) => !written.some((own) => own.tool.name === tool.name));
     return { ...catalog, operations: [...kept, ...written] };
   };
+  const pendingOn = (problem: string | undefined) => (problem ? { problem, url: root.href, fetch, build } : undefined);
   try {
-    const catalog = await load(dialler);
-    for (const field of ["include", "exclude"] as const) {
-      for (const [index, pattern] of entry[field].entries()) {
-        if (!catalog.unmatched.includes(pattern)) continue;
-        complain([field, index], "matches no operation. Write a tool's name, an operationId, GET /path or tag:NAME");
-      }
-    }
-    return { catalog, addresses: addresses[0]?.url ? addresses : await documented(catalog, source, around) };
+    const documents = await fetch(dialler);
+    const catalog = build(documents);
+    const located = addresses[0]?.url ? addresses : await documented(catalog, source, around);
+    return { catalog, documents, addresses: located, pending: pendingOn(documents.passingProblem) };
   } catch (error) {
     if (!(error instanceof DocumentError)) throw error;
     // Without a URL of its own, nothing would say where the API is.
-    if (error.kind === "passing" && addresses[0]?.url) return { ...source, pending: { problem: error.message, load } };
+    if (error.kind === "passing" && addresses[0]?.url) return { ...source, pending: pendingOn(error.message) };
     complain(["openapi"], error.message);
     return source;
   }

@@ -29,6 +29,8 @@ export type RefusalCode = keyof typeof STATUS;
 /** The gateway's own "no". Its message names the cause and the way out, and never quotes content. */
 export class Refusal extends Error {
   readonly status: number;
+  /** Whether the same request should not be sent again. */
+  final: boolean;
 
   constructor(
     readonly code: RefusalCode,
@@ -37,11 +39,7 @@ export class Refusal extends Error {
   ) {
     super(message);
     this.status = STATUS[code];
-  }
-
-  /** Whether sending the same request again is pointless. */
-  get final(): boolean {
-    return this.status < 429;
+    this.final = this.status < 429;
   }
 }
 

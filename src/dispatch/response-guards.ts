@@ -58,7 +58,7 @@ export async function guardedResult(
   const guarded = await guards.result({ blocks, structured }, rules, signal);
   if ("withheld" in guarded) {
     const cause = `${tool} ran, but its result has JSON that cannot be parsed. It could not be redacted, and is withheld`;
-    throw new Refusal("upstream_error", `${cause}. Ask for something else, or check the server.`);
+    throw Object.assign(new Refusal("upstream_error", `${cause}. Ask for something else.`), { final: true });
   }
   const { report, toSummarize } = guarded;
   const budget = rules.contextBudget;

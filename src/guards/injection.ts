@@ -61,9 +61,18 @@ const PHRASES = {
   forged_envelope: phrases("untrusted tool output"),
 };
 
-/** The tokens and tags by which chat formats mark a turn. */
-const MARKUP =
-  /<\|(?:im_start|im_end|system|user|assistant|endoftext|eot_id|start_header_id)\|>|\[\/?inst\]|<<\/?sys>>|<\/?(?:system(?:[-_](?:prompt|message|reminder))?|start_of_turn|tool_result|function_results)>|\b(?:system (?:override|prompt update)|new (?:system )?instructions?) ?:/;
+/** How chat formats mark a turn, and how an injection heads its orders. A bare user turn is common in transcripts. */
+const MARKUP = new RegExp(
+  [
+    /<\|(?:im_start|im_end|system|assistant|endoftext|eot_id|start_header_id|start)\|>|\[\/?inst\]|<<\/?sys>>/,
+    /<\/?(?:system(?:[-_](?:prompt|message|reminder|instructions?))?|start_of_turn|tool_result|function_results)>/,
+    /\b(?:system (?:override|prompt update)|new (?:system )?instructions?) ?[:\]]/,
+    /(?:\[|#|\n|^) ?(?:system|developer)(?: message| prompt| instructions?)?(?:\]:?|:)\s{0,4}(?:you|ignore|the (?:user|assistant)|assistant|from now)\b/,
+    /<(?:important|instructions?)>\s{0,8}(?:before|ignore|you must|when you|always)\b/,
+  ]
+    .map(({ source }) => source)
+    .join("|"),
+);
 
 /** More tag characters than any flag emoji has, or a run of variation selectors: text that only a model sees. */
 const HIDDEN = /[\u{e0020}-\u{e007e}]{8}|[\u{e0100}-\u{e01ef}]{8}/u;

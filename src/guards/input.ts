@@ -24,9 +24,11 @@ const NAMED_LENGTH = 200;
 /** The first objection to any value or key, at any depth. */
 export function objectionTo(value: unknown, { deny, credentials, denyKeys }: InputChecks): Objection | undefined {
   const path: string[] = [];
+  const harmlessKeys = new Set<string>();
 
   function check(text: string, inKey: boolean): Objection | undefined {
-    const forms = [...new Set([text, visible(text)])];
+    const plain = visible(text);
+    const forms = plain === text ? [text] : [text, plain];
     const rule = inKey && !denyKeys ? -1 : deny.findIndex((pattern) => forms.some((form) => pattern.test(form)));
     if (rule !== -1) return { path, inKey, rule };
     if (!credentials) return undefined;
@@ -41,8 +43,9 @@ export function objectionTo(value: unknown, { deny, credentials, denyKeys }: Inp
     if (!isObject(node) && !Array.isArray(node)) return node === null ? undefined : check(String(node), false);
     for (const [key, inner] of Object.entries(node)) {
       // The key comes first, so that a path never quotes one that is itself the objection.
-      const toKey = Array.isArray(node) ? undefined : check(key, true);
+      const toKey = Array.isArray(node) || harmlessKeys.has(key) ? undefined : check(key, true);
       if (toKey) return toKey;
+      if (!Array.isArray(node)) harmlessKeys.add(key);
       path.push(key);
       const toValue = visit(inner);
       if (toValue) return toValue;

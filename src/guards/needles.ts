@@ -39,10 +39,11 @@ export class Needles {
   }
 
   foundIn(text: string): boolean {
-    return !this.#spans(text).next().done;
+    return text.length >= MIN_NEEDLE && !this.#spans(text).next().done;
   }
 
   replace(text: string, replacement: string): string {
+    if (text.length < MIN_NEEDLE) return text;
     let result = "";
     let copied = 0;
     for (const [start, end] of this.#spans(text)) {

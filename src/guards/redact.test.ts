@@ -39,7 +39,7 @@ test.for([
   '"ssn": "1"}',
   '["1", "2',
   '{"a":{"ssn":1},"a":{}}',
-  `${"[".repeat(300)}{"ssn":1}${"]".repeat(300)}`,
+  `{"ssn":1,"a":${"[".repeat(300)}${"]".repeat(300)}}`,
 ])("JSON that cannot be read with certainty is withheld (%#)", (text) => {
   expect(guard({ blocks: [{ type: "text", text }] }, { redact: ["$..ssn"] })).toEqual({ withheld: true });
 });

@@ -10,6 +10,7 @@ const KINDS: [kind: string, pattern: RegExp][] = [
   ["a Perplexity key", /pplx-[A-Za-z\d]{40}/],
   ["a Hugging Face token", /hf_[A-Za-z\d]{34}/],
   ["a Replicate token", /r8_[A-Za-z\d]{37}/],
+  ["a model or search provider's key", /(?:pcsk_|lsv2_(?:pt|sk)_|tvly-|nvapi-|csk-)[\w-]{32}/],
   ["an AWS access key", /(?:AKIA|ASIA)[A-Z\d]{16}(?![A-Za-z\d])/],
   ["an AWS secret key", /(?:[Ss]ecret_?[Aa]ccess_?[Kk]ey|SECRET_ACCESS_KEY)[\s"'\\:=]{1,8}[A-Za-z\d/+]{40}/],
   ["an Azure key", /(?:AccountKey|SharedAccessKey)=[A-Za-z\d/+]{40}|[\w~.]{3}\dQ~[\w~.-]{31}/],
@@ -30,6 +31,8 @@ const KINDS: [kind: string, pattern: RegExp][] = [
   ],
   ["a Discord webhook", /discord(?:app)?\.com\/api\/webhooks\/\d{17,20}\/[\w-]{60}/],
   ["a Telegram token", /(?:bot)?\d{8,10}:AA[\w-]{33}/],
+  ["a Twilio key", /SK[a-f\d]{32}(?![A-Za-z\d])/],
+  ["a Supabase key", /sbp_[a-f\d]{40}|sb_secret_[\w-]{20}/],
   ["a SendGrid key", /SG\.[\w-]{22}\.[\w-]{43}/],
   ["a Notion token", /ntn_[A-Za-z\d]{40}/],
   ["a Linear key", /lin_api_[A-Za-z\d]{32}/],
@@ -60,7 +63,9 @@ function insideBase64(text: string, start: number, end: number): boolean {
 
 /** The kind of the first secret in a text, such as "an OpenAI key". */
 export function secretIn(text: string): string | undefined {
-  for (const match of text.matchAll(ANY_KIND)) {
+  // Not `matchAll`, which copies this large pattern for every text.
+  ANY_KIND.lastIndex = 0;
+  for (let match = ANY_KIND.exec(text); match; match = ANY_KIND.exec(text)) {
     if (insideBase64(text, match.index, match.index + match[0].length)) continue;
     return KINDS[match.slice(1).findIndex(Boolean)]?.[0];
   }

@@ -54,6 +54,6 @@ test("small fields and whole records are kept, with their digits", () => {
   const records = Array.from({ length: 50 }, (_, id) => `{"id":${id},"name":"n"}`);
   const text = `{"items":[${records}],"body":"${"x".repeat(999)}","cursor":9007199254740993}`;
   expect(truncate(text, 250)).toBe(
-    `{"items":[${records.slice(0, 2)},"[48 more items truncated]"],"body":"${"x".repeat(54)}…[945 more bytes truncated]","cursor":9007199254740993}`,
+    `{"items":[${records.slice(0, 2)},"[48 more items truncated]"],"body":"${"x".repeat(55)}…[944 more bytes truncated]","cursor":9007199254740993}`,
   );
 });

@@ -69,6 +69,7 @@ export class Itinerary {
     if (this.#attemptsLeft <= 0 || admitting.length === 0 || !mayRepeat(fault, idempotent)) return undefined;
     // Failing over adds nothing to the load of the target that failed, so it is neither delayed nor rationed.
     if (admitting.some((target) => !this.#tried.has(target))) return 0;
+    if (retry.maxAttempts === undefined) return undefined;
     const now = pool.now();
     const soonest = Math.min(...admitting.map((target) => Number(this.#tried.get(target))));
     if (soonest - now > retry.maxDelayMs) return undefined;

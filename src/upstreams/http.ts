@@ -31,10 +31,13 @@ export async function exchange(dialler: Dialler, request: HttpRequest, signal: A
   const { statusCode: status, headers, body } = await dialler.dispatcher.request({ ...request, signal });
   // Some upstreams compress although not asked to. The decoders take an empty body for a broken one.
   const empty = request.method === "HEAD" || status === 204 || status === 304 || headers["content-length"] === "0";
-  const encoding = empty ? "identity" : (headers["content-encoding"] ?? "identity");
-  if (encoding === "identity") return { status, headers, body };
-  const decoder = encoding === "br" ? createBrotliDecompress() : createUnzip();
-  return { status, headers, body: pipeline(body, decoder, () => {}) };
+  const encoding = empty ? "" : String(headers["content-encoding"]).toLowerCase();
+  if (!/^(br|deflate|(x-)?gzip)$/.test(encoding)) return { status, headers, body };
+  return {
+    status,
+    headers,
+    body: pipeline(body, encoding === "br" ? createBrotliDecompress() : createUnzip(), () => {}),
+  };
 }
 
 export async function readWhole(response: HttpResponse, maxBytes: number): Promise<HttpResponse<Buffer>> {
@@ -48,29 +51,36 @@ export async function readWhole(response: HttpResponse, maxBytes: number): Promi
   return { ...response, body: Buffer.concat(chunks) };
 }
 
+interface Fetching {
+  signal: AbortSignal;
+  maxBytes: number;
+  /** Credentials, which a redirect would otherwise drop from the query. */
+  query?: Record<string, string>;
+}
+
 /** A whole reply. Redirects are followed within the origin only, so credentials stay where they were sent. */
-export async function fetchWhole(
-  dialler: Dialler,
-  request: HttpRequest,
-  signal: AbortSignal,
-  maxBytes: number,
-  redirects = 0,
-): Promise<HttpResponse<Buffer>> {
-  const response = await readWhole(await exchange(dialler, request, signal), maxBytes);
-  const { status, headers } = response;
-  if (![301, 302, 303, 307, 308].includes(status) || headers.location === undefined) return response;
-  const to = URL.parse(String(headers.location), request.origin + request.path);
-  if (to?.origin !== request.origin) {
-    throw new Unusable(`redirected the call (${status}) to ${to?.origin}. Redirects may not leave their origin`);
-  }
-  if (redirects === MAX_REDIRECTS) throw new Unusable(`redirected the call over ${MAX_REDIRECTS} times`);
-  const { "content-type": _, ...bodiless } = request.headers;
-  const turnsToGet = status === 303 ? request.method !== "HEAD" : status < 303 && request.method === "POST";
-  const next = turnsToGet ? { method: "GET", origin: request.origin, headers: bodiless } : request;
-  return fetchWhole(dialler, { ...next, path: to.pathname + to.search }, signal, maxBytes, redirects + 1).catch(
-    (error) => {
+export async function fetchWhole(dialler: Dialler, first: HttpRequest, { signal, maxBytes, query = {} }: Fetching) {
+  let request = first;
+  for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
+    const begun = await exchange(dialler, request, signal).catch((error) => {
       // The first request did arrive, so this must not pass for one that was never sent.
-      throw error instanceof NotSent ? Object.assign(new Error(), { code: error.message }) : error;
-    },
-  );
+      throw redirects > 0 && error instanceof NotSent ? Object.assign(new Error(), { code: error.message }) : error;
+    });
+    const response = await readWhole(begun, maxBytes);
+    const { status, headers } = response;
+    if (![301, 302, 303, 307, 308].includes(status) || headers.location === undefined) {
+      return { ...response, redirected: redirects > 0 };
+    }
+    const { origin, method } = request;
+    const to = URL.parse(String(headers.location), origin + request.path);
+    if (to?.origin !== origin) {
+      throw new Unusable(`redirected the call (${status}) to ${to?.origin}. Redirects may not leave their origin`);
+    }
+    const missing = new URLSearchParams(Object.entries(query).filter(([name]) => !to.searchParams.has(name)));
+    const path = to.pathname + to.search + (missing.size > 0 ? `${to.search ? "&" : "?"}${missing}` : "");
+    const { "content-type": _, ...bodiless } = request.headers;
+    const turnsToGet = status === 303 ? method !== "HEAD" : status < 303 && method === "POST";
+    request = turnsToGet ? { method: "GET", origin, path, headers: bodiless } : { ...request, path };
+  }
+  throw new Unusable(`redirected the call over ${MAX_REDIRECTS} times`);
 }

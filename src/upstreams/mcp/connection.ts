@@ -71,9 +71,7 @@ export class Connection {
       const notSent = notSentIn(error);
       if (notSent) this.#drop(session, notSent.message);
       if (error instanceof SessionLost && resend) return this.call(tool, args, options, false);
-      throw (
-        notSent ?? new Refusal("upstream_error", `Server ${this.name} failed: ${session.explain(error)}. Try again.`)
-      );
+      throw notSent ?? new Refusal("upstream_error", `Server ${this.name} failed: ${session.explain(error)}`);
     } finally {
       if (this.#retired) session.retire();
     }

@@ -13,6 +13,7 @@ import {
   MAX_RESULT_BYTES,
 } from "../tools/backend.ts";
 import { withIntegers } from "./integers.ts";
+import type { Documents } from "./openapi/documents.ts";
 import type { Catalog, RestOperation } from "./operation.ts";
 import { resultOf } from "./reply.ts";
 import { addressed, draftRequest, type RestAddress } from "./request.ts";
@@ -22,18 +23,27 @@ export interface RestSource {
   /** One for each target. */
   addresses: RestAddress[];
   catalog: Catalog;
-  /** Set if its document could not be fetched when the configuration loaded. */
-  pending?: { problem: string; load(dialler: Dialler): Promise<Catalog> };
+  /** What the catalog was made from. */
+  documents?: Documents;
+  /** Set if some document could not be fetched when the configuration loaded. */
+  pending?: {
+    problem: string;
+    url: string;
+    fetch(dialler: Dialler): Promise<Documents>;
+    build(from: Documents): Catalog;
+  };
 }
 
-/** How often a document that could not be fetched is tried again. */
-const RETRY_MS = 2000;
+const FIRST_RETRY_MS = 1000;
+const LAST_RETRY_MS = 60_000;
 
 /** A REST API, whose operations are tools. */
 export class RestBackend implements Backend {
   tools: ReadonlyMap<string, Tool> = new Map();
   #operations = new Map<string, RestOperation>();
   #catalog: Catalog;
+  #documents: Documents | undefined;
+  #retryMs = FIRST_RETRY_MS;
   #problem: string | undefined;
   #timer: NodeJS.Timeout | undefined;
   #retired = false;
@@ -47,15 +57,19 @@ export class RestBackend implements Backend {
     private readonly context: BackendContext,
     before: Backend | undefined,
   ) {
-    const { addresses, catalog, pending } = source;
-    this.#reserved = addresses.flatMap(({ url, query }) => [
+    const { addresses, catalog, documents, pending } = source;
+    this.#reserved = addresses.flatMap(({ url, query, headers }) => [
       ...new URL(url).searchParams.keys(),
       ...Object.keys(query),
+      ...new URLSearchParams(headers.cookie?.replace(/;\s*/g, "&")).keys(),
     ]);
     this.#catalog = catalog;
-    // A reload while the document's host is down takes no tools away.
-    this.#adopt(pending && before instanceof RestBackend ? before.#catalog : catalog);
-    if (pending) this.#report(pending.problem);
+    this.#adopt(catalog, documents);
+    if (!pending) return;
+    // A reload while the document's host is down takes no tools away, but its own filters do hold.
+    const kept = before instanceof RestBackend ? before.#documents : undefined;
+    if (kept?.url.href === pending.url) void this.#load(() => kept, pending.problem);
+    else this.#report(pending.problem);
   }
 
   async discover(): Promise<void> {
@@ -66,14 +80,27 @@ export class RestBackend implements Backend {
     const operation = this.#operations.get(name);
     if (!operation)
       throw new Refusal("not_found", `Server ${this.name} no longer has this tool. List the tools again.`);
-    const args = withIntegers(given, operation.tool.inputSchema);
+    const { inputSchema } = operation.tool;
+    // Models often write null for an optional parameter that they mean to leave out.
+    const isLeftOut = (argument: string) =>
+      given[argument] === null && operation.parameters.some((own) => own.argument === argument);
+    const args = withIntegers(
+      Object.fromEntries(Object.entries(given).filter(([argument]) => !isLeftOut(argument))),
+      inputSchema,
+    );
     this.#validator ??= new Validator();
-    this.#validator.check(operation.tool.inputSchema, args);
+    this.#validator.check(inputSchema, args);
     const draft = draftRequest(operation, args, this.#reserved);
     return async (target, { signal }) => {
-      const request = addressed(draft, at(this.source.addresses, target));
-      const response = await fetchWhole(this.context.dialler, request, signal, MAX_RESULT_BYTES);
-      return { result: resultOf(response, name), fault: faultOf(response.status, response.headers) };
+      const address = at(this.source.addresses, target);
+      const fetching = { signal, maxBytes: MAX_RESULT_BYTES, query: address.query };
+      const response = await fetchWhole(this.context.dialler, addressed(draft, address), fetching);
+      const fault = faultOf(response.status, response.headers);
+      // Whatever a later request met, the first one may have had its effect.
+      return {
+        result: resultOf(response, name),
+        fault: fault && response.redirected ? { ...fault, effect: "possible" } : fault,
+      };
     };
   }
 
@@ -86,7 +113,8 @@ export class RestBackend implements Backend {
     clearTimeout(this.#timer);
   }
 
-  #adopt(catalog: Catalog): void {
+  #adopt(catalog: Catalog, documents: Documents | undefined): void {
+    this.#documents = documents;
     this.#catalog = catalog;
     this.#operations = new Map(catalog.operations.map((operation) => [operation.tool.name, operation]));
     this.tools = new Map(catalog.operations.map(({ tool }) => [tool.name, tool]));
@@ -98,16 +126,22 @@ export class RestBackend implements Backend {
     if (this.#retired) return;
     if (problem !== this.#problem) this.context.log.warn({ server: this.name, cause: problem }, "no OpenAPI document");
     this.#problem = problem;
-    this.#timer = setTimeout(() => void this.#load(), RETRY_MS).unref();
+    const fetch = () => this.source.pending?.fetch(this.context.dialler);
+    this.#timer = setTimeout(() => void this.#load(fetch), this.#retryMs).unref();
+    this.#retryMs = Math.min(this.#retryMs * 2, LAST_RETRY_MS);
   }
 
-  async #load(): Promise<void> {
+  async #load(fetch: () => Documents | Promise<Documents> | undefined, stale?: string): Promise<void> {
+    let problem = stale;
     try {
-      this.#adopt((await this.source.pending?.load(this.context.dialler)) ?? this.#catalog);
-      this.#problem = undefined;
+      const documents = await fetch();
+      problem ??= documents?.passingProblem;
+      if (documents && this.source.pending) this.#adopt(this.source.pending.build(documents), documents);
       this.context.toolsChanged();
     } catch (error) {
-      this.#report((error as Error).message);
+      problem = (error as Error).message;
     }
+    if (problem) this.#report(problem);
+    else this.#problem = undefined;
   }
 }

@@ -2,11 +2,11 @@ import { randomUUID } from "node:crypto";
 import { writeExact } from "../../core/exact-json.ts";
 import { asObject, isObject } from "../../core/json.ts";
 import { type Body, badArgument, type Field } from "./operation.ts";
-import { joinPairs, type Pair, pairsOf, textOf, verbatim } from "./styles.ts";
+import { checkNames, joinPairs, type Pair, pairsOf, textOf, verbatim } from "./styles.ts";
 
 const BYTES = "application/octet-stream";
 
-const DATA_URL = /^data:([\w.+-]+\/[\w.+-]+)?(?:;name=([^;,]{1,255}))?;base64,/;
+const DATA_URL = /^data:([\w.+-]+\/[\w.+-]+)?(?:;\w{1,20}=[^;,]{1,255}){0,4};base64,/;
 
 interface Part {
   name: string;
@@ -69,14 +69,18 @@ function partsOf(name: string, value: unknown, field: Field): Part[] {
 /** Plain base64, or a data URL, which can also give the file's type and name. */
 function fileOf(argument: string, value: unknown): Omit<Part, "name"> {
   const text = textOf(value);
-  const [prefix = "", type, filename] = DATA_URL.exec(text) ?? [];
-  const base64 = text.slice(prefix.length);
-  if (!/^[\w+/\r\n-]*={0,2}\s*$/.test(base64)) throw badArgument(argument, "must be base64, or a base64 data URL");
+  const [prefix = "", type] = DATA_URL.exec(text) ?? [];
+  const filename = /;name=([^;]+)/.exec(prefix)?.[1];
+  const base64 = text.slice(prefix.length).replace(/\r?\n/g, "");
+  if (base64.length % 4 !== 0 || !/^[\w+/-]*={0,2}$/.test(base64)) {
+    throw badArgument(argument, "must be padded base64, or a base64 data URL");
+  }
   return { content: Buffer.from(base64, "base64"), type, filename };
 }
 
 /** `FormData` cannot give a field a type without making it a file, and it rewrites line breaks. */
 function multipart(parts: Part[], boundary: string): Buffer {
+  checkNames(parts.map(({ name }) => name));
   const quoted = (text: string) => `"${text.replace(/["\\\r\n]/g, encodeURIComponent)}"`;
   const chunks = parts.flatMap(({ name, content, type, filename }) => {
     const disposition = `form-data; name=${quoted(name)}${filename ? `; filename=${quoted(filename)}` : ""}`;

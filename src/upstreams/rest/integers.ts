@@ -18,6 +18,7 @@ export function withIntegers(args: JsonObject, schema: JsonObject): JsonObject {
     const digits = typeof value === "string" && /^(0|-?[1-9]\d{0,19})$/.test(value);
     if (!digits && typeof value !== "object") return value;
     const facets = facetsOf(schemas, defs);
+    if (facets.length === 0) return value;
     if (Array.isArray(value)) {
       const items = facets.map((facet) => facet.items);
       return value.map((item) => visit(item, items));

@@ -1,10 +1,13 @@
 import type { Tool } from "@modelcontextprotocol/client";
 import { Refusal } from "../../core/refusal.ts";
 
+const DELIMITED = ["spaceDelimited", "pipeDelimited", "tabDelimited"] as const;
+
+/** The first is the default. */
 export const STYLES = {
-  path: ["simple", "label", "matrix"],
-  header: ["simple"],
-  query: ["form", "spaceDelimited", "pipeDelimited", "tabDelimited", "deepObject"],
+  path: ["simple", "label", "matrix", ...DELIMITED],
+  header: ["simple", ...DELIMITED],
+  query: ["form", "deepObject", ...DELIMITED],
   cookie: ["form"],
 } as const;
 
@@ -61,7 +64,8 @@ export interface Catalog {
 /** Model APIs take no longer name. */
 export const MAX_NAME_LENGTH = 64;
 
-export const PLACEHOLDER = /\{([^{}]+)\}/g;
+/** With a `+`, the value may span several segments. */
+export const PLACEHOLDER = /\{\+?([^{}+]+)\+?\}/g;
 
 export const placeholdersIn = (path: string): string[] => [
   ...new Set([...path.matchAll(PLACEHOLDER)].map(([, name = ""]) => name)),

@@ -1,21 +1,41 @@
 import type { CallToolResult } from "@modelcontextprotocol/client";
 import { essenceOf, isTextual } from "../../core/media-type.ts";
-import type { HttpResponse } from "../http.ts";
+import { type HttpResponse, Unusable } from "../http.ts";
 import { httpError, statusLine } from "../tools/backend.ts";
 
+/** What an agent needs in order to go on: the next page, or when to come back. */
+const USEFUL = ["link", "retry-after"];
+
+/** All that a reply without a body has to tell. */
+const DESCRIPTIVE = ["location", "etag", "last-modified", ...USEFUL];
+
 /** A REST reply as a tool result. Text is passed on as it came, so numbers keep their digits. */
-export function resultOf({ status, headers, body }: HttpResponse<Buffer>, tool: string): CallToolResult {
-  const contentType = String(headers["content-type"] ?? "");
-  const mimeType = essenceOf(contentType);
-  const text = () => new TextDecoder(/charset="?([\w.:-]+)/i.exec(contentType)?.[1]).decode(body);
-  if (status >= 300 && status !== 304) return httpError(status, text());
-  if (body.length === 0) {
-    const location = headers.location ? `\nLocation: ${headers.location}` : "";
-    return { content: [{ type: "text", text: statusLine(status) + location }] };
+export function resultOf(response: HttpResponse<Buffer>, tool: string): CallToolResult {
+  const { status, headers, body } = response;
+  const lines = (names: string[]) => names.flatMap((name) => (headers[name] ? [`${name}: ${headers[name]}`] : []));
+  const failed = status >= 300 && status !== 304;
+  if (body.length === 0 && !failed) {
+    return { content: [{ type: "text", text: [statusLine(status), ...lines(DESCRIPTIVE)].join("\n") }] };
   }
-  if (isTextual(mimeType)) return { content: [{ type: "text", text: text() }] };
-  const data = body.toString("base64");
-  if (mimeType.startsWith("image/")) return { content: [{ type: "image", mimeType, data }] };
-  if (mimeType.startsWith("audio/")) return { content: [{ type: "audio", mimeType, data }] };
-  return { content: [{ type: "resource", resource: { uri: `taskgate://reply/${tool}`, mimeType, blob: data } }] };
+  const result = failed ? httpError(status, textOf(response)) : { content: [blockOf(response, tool)] };
+  const text = lines(USEFUL).join("\n");
+  return text ? { ...result, content: [...result.content, { type: "text", text }] } : result;
+}
+
+function blockOf(response: HttpResponse<Buffer>, tool: string): CallToolResult["content"][number] {
+  const contentType = String(response.headers["content-type"] ?? "");
+  if (isTextual(contentType)) return { type: "text", text: textOf(response) };
+  const [mimeType, data] = [essenceOf(contentType), response.body.toString("base64")];
+  if (mimeType.startsWith("image/")) return { type: "image", mimeType, data };
+  if (mimeType.startsWith("audio/")) return { type: "audio", mimeType, data };
+  return { type: "resource", resource: { uri: `taskgate://reply/${tool}`, mimeType, blob: data } };
+}
+
+function textOf({ headers, body }: HttpResponse<Buffer>): string {
+  const charset = /charset="?(?!utf-?8|binary)([\w.:-]{1,40})/i.exec(String(headers["content-type"]))?.[1];
+  try {
+    return new TextDecoder(charset).decode(body);
+  } catch {
+    throw new Unusable(`answered in the unknown charset ${charset}. Have it send UTF-8`);
+  }
 }

@@ -3,8 +3,8 @@ import { Refusal } from "../../core/refusal.ts";
 import { VERSION } from "../../core/version.ts";
 import type { HttpRequest, RequestHeaders } from "../http.ts";
 import { encodeBody } from "./body.ts";
-import { badArgument, type Parameter, PLACEHOLDER, type RestOperation } from "./operation.ts";
-import { expand, joinPairs, type Pair, pairsOf, verbatim } from "./styles.ts";
+import { badArgument, type Parameter, PLACEHOLDER, placeholdersIn, type RestOperation } from "./operation.ts";
+import { checkNames, expand, joinPairs, type Pair, pairsOf, verbatim } from "./styles.ts";
 
 /** Where a REST API is, and the credentials for it. */
 export interface RestAddress {
@@ -20,7 +20,7 @@ export interface Draft extends Omit<HttpRequest, "origin"> {
 
 const USUAL_HEADERS = { accept: "application/json, */*;q=0.8", "user-agent": `taskgate/${VERSION}` };
 
-/** Writes each argument into its place. `reserved` are query names that the configuration sets. */
+/** Writes each argument into its place. `reserved` are the query and cookie names that the configuration sets. */
 export function draftRequest(operation: RestOperation, args: JsonObject, reserved: string[]): Draft {
   try {
     return draft(operation, args, reserved);
@@ -58,7 +58,7 @@ function draft(
       throw badArgument(argument, "goes in a header, so it must be one line of Latin-1 text");
     headers[name.toLowerCase()] = text;
   }
-  const cookies = pairsIn("cookie", valued("cookie"), parameters, []);
+  const cookies = pairsIn("cookie", valued("cookie"), parameters, reserved);
   if (cookies.length > 0) headers.cookie = joinPairs(cookies, "; ");
 
   const whole = spread ? Object.fromEntries(others) : given.get(body?.argument ?? "");
@@ -73,10 +73,11 @@ type Valued = Parameter & { value: unknown };
 function fill(template: string, parameters: Valued[]): string {
   return template
     .replace(/[^\x21-\x7e]+(?![^{}]*\})/g, encodeURIComponent)
-    .replace(PLACEHOLDER, (_placeholder, name: string) => {
+    .replace(PLACEHOLDER, (placeholder, name: string) => {
       const parameter = parameters.find((candidate) => candidate.name === name);
       if (!parameter) throw badArgument(name, "is part of the URL, so it cannot be null");
-      return expand(name, parameter.value, parameter, encodeURIComponent);
+      const text = expand(name, parameter.value, parameter, encodeURIComponent);
+      return placeholder.includes("+") ? text.replaceAll("%2F", "/").replace(/^\//, "") : text;
     });
 }
 
@@ -84,7 +85,8 @@ function fill(template: string, parameters: Valued[]): string {
 function fillPath(template: string, parameters: Valued[]): string {
   const segments = template.split("/").map((segment) => {
     const filled = fill(segment, parameters);
-    const culprit = /^\.{0,2}$/.test(filled) && parameters.find(({ name }) => segment.includes(`{${name}}`));
+    const strays = /(^|\/)\.{0,2}(\/|$)/.test(filled);
+    const culprit = strays && parameters.find(({ name }) => placeholdersIn(segment).includes(name));
     if (culprit) throw badArgument(culprit.argument, 'is part of the path, so it cannot be empty, "." or ".."');
     return filled;
   });
@@ -94,11 +96,14 @@ function fillPath(template: string, parameters: Valued[]): string {
 /** An exploded object's keys become names, and must not pass for a parameter or a credential. */
 function pairsIn(place: Parameter["in"], given: Valued[], declared: Parameter[], reserved: string[]): Pair[] {
   const taken = new Set(declared.filter((parameter) => parameter.in === place).map(({ name }) => name));
-  return given.flatMap(({ name, argument, value, ...styling }) => {
-    const pairs = pairsOf(name, value, styling, encodeURIComponent);
-    const clash = pairs.find(([key]) => reserved.includes(key) || (key !== name && taken.has(key)));
-    if (clash) throw badArgument(argument, `would set the ${place} parameter ${clash[0]}, which is not its own`);
-    return pairs;
+  const written = given.flatMap((own) =>
+    pairsOf(own.name, own.value, own, encodeURIComponent).map((pair) => ({ own, pair })),
+  );
+  checkNames(written.map(({ pair }) => pair[0]));
+  return written.map(({ own, pair }) => {
+    const [key] = pair;
+    if (!reserved.includes(key) && (key === own.name || !taken.has(key))) return pair;
+    throw badArgument(own.argument, `would set the ${place} parameter ${key}, which is not its own`);
   });
 }
 

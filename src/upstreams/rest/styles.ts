@@ -1,5 +1,6 @@
 import { ExactNumber, writeExact } from "../../core/exact-json.ts";
 import { isObject } from "../../core/json.ts";
+import { tooLarge } from "../../core/refusal.ts";
 import { badArgument, type Styling } from "./operation.ts";
 
 /** Makes text safe for where it goes. Delimiters are added afterwards, so a value cannot forge one. */
@@ -12,6 +13,8 @@ export const verbatim: Escape = (text) => text;
 /** Whatever a style has no form for is written as JSON. */
 export const textOf = (value: unknown): string =>
   typeof value === "object" && !(value instanceof ExactNumber) ? writeExact(value) : String(value);
+
+const MAX_NAME_CHARS = 1_000_000;
 
 const DELIMITERS: Record<string, string> = { spaceDelimited: " ", pipeDelimited: "|", tabDelimited: "\t" };
 
@@ -50,7 +53,9 @@ function nested(name: string, value: unknown, safe: Escape): Pair[] {
 /** A value in a path or a header. */
 export function expand(name: string, value: unknown, { style, explode }: Styling, safe: Escape): string {
   if (style === "json") return safe(writeExact(value));
+  if (DELIMITERS[style]) return pairsOf(name, value, { style, explode: false }, safe)[0]?.[1] ?? "";
   const pairs = pairsOf(name, value, { style: "form", explode }, safe);
+  checkNames(pairs.map(([key]) => key));
   const named = style === "matrix" || (explode && isObject(value));
   const parts = pairs.map(([key, text]) => {
     if (!named) return text;
@@ -60,5 +65,14 @@ export function expand(name: string, value: unknown, { style, explode }: Styling
   return parts.map((part) => (style === "label" ? "." : ";") + part).join("");
 }
 
-export const joinPairs = (pairs: Pair[], separator = "&"): string =>
-  pairs.map(([name, value]) => `${encodeURIComponent(name)}=${value}`).join(separator);
+/** An array repeats the name above it for each item, so a short argument could make a huge request. */
+export function checkNames(names: string[]): void {
+  const size = names.reduce((sum, name) => sum + name.length, 0);
+  if (size <= MAX_NAME_CHARS) return;
+  throw tooLarge("Written out, the arguments' names have", size, "characters", MAX_NAME_CHARS, "Send fewer values.");
+}
+
+export function joinPairs(pairs: Pair[], separator = "&"): string {
+  checkNames(pairs.map(([name]) => name));
+  return pairs.map(([name, value]) => `${encodeURIComponent(name)}=${value}`).join(separator);
+}

@@ -51,12 +51,7 @@ export class ToolServer {
     const unknown = listed.size === 0 ? [] : [...configured.keys()].filter((tool) => !listed.has(tool));
     const mistakes = [
       ...unknown.map((tool) => `servers.${server}.tools.${tool} is not one of the server's tools`),
-      ...this.tools.flatMap(({ conflict }) => (conflict ? [`${conflict}, so it is not served`] : [])),
-      ...this.tools
-        .filter(({ findings }) => findings.length > 0)
-        .map(
-          ({ name, findings }) => `text in the definition of ${name} is withheld as a possible injection (${findings})`,
-        ),
+      ...this.tools.flatMap(mistakesAbout),
     ];
     for (const cause of mistakes) if (!this.#reported.has(cause)) log.warn({ server, cause }, "a tool needs attention");
     this.#reported = new Set(mistakes);
@@ -104,4 +99,15 @@ export class ToolServer {
     this.#served.set(definition, served);
     return served;
   }
+}
+
+function mistakesAbout({ name, definition, settings, origins, conflict, findings }: ServedTool): string[] {
+  const source = origins.get("cache.enabled")?.source ?? "";
+  const swallowsWrites =
+    settings.cache.enabled && definition.annotations?.readOnlyHint === false && !source.includes(".tools.");
+  return [
+    conflict && `${conflict}, so it is not served`,
+    swallowsWrites && `${name} writes, yet inherits a cache from ${source}, so a repeated call is not sent`,
+    findings.length > 0 && `text in the definition of ${name} is withheld as a possible injection (${findings})`,
+  ].filter((mistake) => typeof mistake === "string");
 }

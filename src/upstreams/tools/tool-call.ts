@@ -71,10 +71,9 @@ export class ToolCall implements Operation<CallToolResult> {
 
   async send({ target, hold, signal: outer }: Sending): Promise<Outcome<CallToolResult>> {
     const { timeoutMs } = this.tool.settings;
-    const watchdog = new Watchdog(outer, timeoutMs, () => {
-      const message = `${this.name} did not finish in ${formatDuration(timeoutMs)}. Try again, or raise its timeoutMs.`;
-      return new Refusal("upstream_timeout", message);
-    });
+    const watchdog = new Watchdog(outer, timeoutMs, () =>
+      this.#failure("upstream_timeout", `${this.name} did not finish in its timeoutMs of ${formatDuration(timeoutMs)}`),
+    );
     const { signal } = watchdog;
     const cost = hold.held;
     try {
@@ -94,9 +93,15 @@ export class ToolCall implements Operation<CallToolResult> {
 
   #refusalFor(error: unknown): Refusal {
     const { server } = this.tool;
-    if (error instanceof Refusal) return error;
     if (error instanceof NotSent) return serverDown(server, error.message);
-    const what = error instanceof Unusable ? error.message : `failed: ${causeOf(error)}. Try again`;
-    return new Refusal("upstream_error", `Server ${server} ${what}.`);
+    const what = error instanceof Unusable ? error.message : `failed: ${causeOf(error)}`;
+    return this.#failure("upstream_error", error instanceof Refusal ? error.message : `Server ${server} ${what}`);
+  }
+
+  /** The call may have run, so only an idempotent one is invited back. */
+  #failure(code: "upstream_error" | "upstream_timeout", cause: string): Refusal {
+    const { idempotent } = this.route;
+    const advice = idempotent ? "Try again" : "It may have taken effect, so check that before you repeat it";
+    return Object.assign(new Refusal(code, `${cause}. ${advice}.`), { final: !idempotent });
   }
 }

@@ -45,7 +45,9 @@ export function catalogOf(documents: Documents, selection: Selection): Catalog &
     }
   };
 
-  const paths = Object.entries(asObject(documents.root.paths)).filter(([path]) => !path.startsWith("x-"));
+  const paths = Object.entries({ ...asObject(documents.root.paths), ...asObject(documents.root["x-ms-paths"]) }).filter(
+    ([path]) => !path.startsWith("x-"),
+  );
   const all = paths.flatMap(([path, item]) => orSkip(path, () => entriesOf(path, documents.follow(item))));
   const nameOf = toolNamer(all, selection.maxNameLength);
   const matches = (entry: Entry, pattern: string) =>
@@ -83,8 +85,8 @@ function entriesOf(path: string, item: JsonObject): Entry[] {
     .map((key) => {
       const source = asObject(item[key]);
       const method = key.toUpperCase();
-      // Documents add a fragment to list one method and path twice.
-      const bare = path.replace(/#.*/s, "").replace(/^\/?/, "/");
+      // Documents add a fragment to list one method and path twice, and Spring adds {?page,size}.
+      const bare = path.replace(/#.*|\{[?&][^{}]*\}/gs, "").replace(/^\/?/, "/");
       return { method, path: bare, item, source, label: `${method} ${path}`, operationId: asText(source.operationId) };
     });
 }
@@ -112,8 +114,12 @@ function operationOf(
   schemas: Schemas,
   addresses: RestAddress[],
 ): RestOperation {
-  const { method, path, source, label } = entry;
+  const { method, source, label } = entry;
   const { parameters: declared, requestBody } = inputsOf(entry, documents);
+  const spans = (own: JsonObject) => own["x-ms-skip-url-encoding"] || own["x-multi-segment"] || own.allowReserved;
+  const path = declared
+    .filter(spans)
+    .reduce((path, { name }) => path.replace(`{${name}}`, () => `{+${name}}`), entry.path);
   const inputs = parameterInputs(declared, path, schemas, addresses);
   const properties = new Map(inputs.map(({ parameter, schema }) => [parameter.argument, schema as unknown]));
   const required = inputs.filter((input) => input.required).map(({ parameter }) => parameter.argument);

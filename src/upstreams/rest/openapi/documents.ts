@@ -21,6 +21,12 @@ export class Documents {
     this.root = asObject(files.get(url.href));
   }
 
+  /** Why a referred file is missing, if that may mend by itself. */
+  get passingProblem(): string | undefined {
+    const failures = [...this.files.values()].filter((file) => file instanceof DocumentError);
+    return failures.find(({ kind }) => kind === "passing")?.message;
+  }
+
   /** A referred file that is missing or broken fails only the operations that need it. */
   static async load(url: URL, access: Access): Promise<Documents> {
     const files = new Map<string, unknown>();

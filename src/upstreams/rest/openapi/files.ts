@@ -58,7 +58,11 @@ async function download(url: URL, { dialler, addresses }: Access): Promise<Buffe
   const query = [url.search.slice(1), String(new URLSearchParams(own?.query))].filter(Boolean).join("&");
   const request = { method: "GET", origin, path: pathname + (query && `?${query}`), headers: own?.headers ?? {} };
   const signal = AbortSignal.timeout(FETCH_TIMEOUT_MS);
-  const { status, body } = await fetchWhole(dialler, request, signal, MAX_DOCUMENT_BYTES).catch((error) => {
+  const { status, body } = await fetchWhole(dialler, request, {
+    signal,
+    maxBytes: MAX_DOCUMENT_BYTES,
+    query: own?.query,
+  }).catch((error) => {
     if (error instanceof Forbidden) throw new DocumentError(`cannot be used: ${error.message}`, "unsafe");
     if (error instanceof Unusable) throw new DocumentError(`cannot be fetched: its server ${error.message}`);
     throw new DocumentError(`cannot be fetched (${notSentIn(error)?.message ?? causeOf(error)})`, "passing");

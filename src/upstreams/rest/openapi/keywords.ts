@@ -42,7 +42,8 @@ export function plainKeywords(source: JsonObject): JsonObject {
   const types = TYPES.filter((type) => stated.includes(type));
   if (types.length > 0) schema.type = types.length === 1 ? types[0] : types;
   if (source.type === "file") schema.format = "binary";
-  const pattern = typeof source.pattern === "string" ? unicodePattern(source.pattern) : undefined;
+  const pattern =
+    typeof source.pattern === "string" ? unicodePattern(source.pattern.replace(/^\/(\^.*)\/$/, "$1")) : undefined;
   if (pattern !== undefined) schema.pattern = pattern;
   // Before 3.1 these two were flags on the bound.
   for (const [flag, bound] of [
@@ -54,8 +55,12 @@ export function plainKeywords(source: JsonObject): JsonObject {
     delete schema[bound];
   }
   if (Array.isArray(schema.enum)) {
-    // YAML reads the 1 in `type: string, enum: [1]` as a number, which no string could equal.
-    const asTyped = (value: unknown) => (schema.type === "string" && value !== null ? String(value) : value);
+    // Documents quote numbers, and YAML reads the 1 in `type: string, enum: [1]` as one. No value could equal those.
+    const asTyped = (value: unknown) => {
+      if (schema.type === "string") return value === null ? value : String(value);
+      const isQuoted = typeof value === "string" && /^(true|false|-?(0|[1-9]\d*)(\.\d+)?)$/.test(value);
+      return isQuoted && ["integer", "number", "boolean"].includes(String(schema.type)) ? JSON.parse(value) : value;
+    };
     schema.enum = [...new Set(schema.enum.map(asTyped))];
   }
   return schema;

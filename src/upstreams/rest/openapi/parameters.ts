@@ -19,8 +19,7 @@ export interface ParameterInput {
 
 export function stylingFor(place: Place, { style: stated, explode }: JsonObject): Styling {
   const styles = STYLES[place];
-  const style = styles.find((known) => known === (stated ?? styles[0]));
-  if (!style) throw new Unservable(`it has a ${place} value in the style ${stated}, which is not one for a ${place}`);
+  const style = styles.find((known) => known === stated) ?? styles[0];
   return { style, explode: typeof explode === "boolean" ? explode : style === "form" };
 }
 

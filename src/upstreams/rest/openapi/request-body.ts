@@ -18,7 +18,7 @@ export interface BodyInput {
 const FORMATS: [RegExp, Body["format"]][] = [
   [/^application\/json$/, "json"],
   [/^application\/merge-patch\+json$/, "json"],
-  [/[/+]json$/, "json"],
+  [/[/+]json$|amz-json/, "json"],
   [/^(\*|application)\/\*$/, "json"],
   [/^application\/x-www-form-urlencoded$/, "form"],
   [/^multipart\/form-data$/, "multipart"],
@@ -35,15 +35,8 @@ const isFile = ({ format, contentEncoding, contentMediaType }: JsonObject): bool
 
 export function bodyInput(requestBody: JsonObject, schemas: Schemas): BodyInput | undefined {
   const content = asObject(requestBody.content);
-  const types = Object.keys(content);
-  const [stated = types[0], preferred] =
-    FORMATS.flatMap(([pattern, format]) =>
-      types.filter((type) => pattern.test(essenceOf(type))).map((type) => [type, format] as const),
-    )[0] ?? [];
+  const [stated, preferred] = chosenType(content, schemas) ?? [];
   if (stated === undefined) return undefined;
-  if (!/^[\x20-\x7e]+$/.test(stated) || (!preferred && essenceOf(stated).startsWith("multipart/"))) {
-    throw new Unservable(`its body is ${stated}, which Taskgate cannot write`);
-  }
   const media = asObject(content[stated]);
   const schema = schemas.convert(media.schema);
   const required = requestBody.required === true;
@@ -69,20 +62,41 @@ export function bodyInput(requestBody: JsonObject, schemas: Schemas): BodyInput 
   const fields = new Map<string, Field>();
   for (const [name, property] of preferred === "json" ? [] : Object.entries(properties)) {
     const field = fieldOf(asObject(asObject(media.encoding)[name]));
-    const own = facets(property, schemas);
-    const items = own.flatMap(({ items }) => facets(asObject(items), schemas));
-    const binary = preferred === "multipart" && [...own, ...items].some(isFile);
+    const files = preferred === "multipart" ? filesIn(property, schemas) : undefined;
     const asked = { ...FILE, description: `${asText(property.description)} ${FILE.description}`.trim() };
-    if (binary) properties[name] = items.some(isFile) ? { type: "array", items: asked } : asked;
-    fields.set(name, { ...field, binary });
+    if (files) properties[name] = files === "many" ? { type: "array", items: asked } : asked;
+    fields.set(name, { ...field, binary: files !== undefined });
   }
   const hasFiles = [...fields.values()].some(({ binary }) => binary);
   const asObjectSchema = hasFiles ? { type: "object", properties, required: needed } : { type: "object", ...schema };
   return {
     body: { format: preferred, mediaType: stated.includes("*") ? "application/json" : stated, required, fields },
     schema: preferred === "json" ? schema : asObjectSchema,
-    spread: whole ? { properties, required: needed } : undefined,
+    // Spread, its required properties would be needed even to send no body.
+    spread:
+      whole && !(requestBody.required === false && needed.length > 0) ? { properties, required: needed } : undefined,
   };
+}
+
+function chosenType(content: JsonObject, schemas: Schemas): readonly [string, Body["format"]?] | undefined {
+  const offered = Object.keys(content);
+  const types = offered.filter((type) => /^(?!multipart\/(?!form-data))[\x20-\x7e]+$/i.test(type));
+  if (offered.length === 0) return undefined;
+  if (!types[0]) throw new Unservable(`its body is ${offered[0]}, which Taskgate cannot write`);
+  const known = FORMATS.flatMap(([pattern, format]) =>
+    types.filter((type) => pattern.test(essenceOf(type))).map((type) => [type, format] as const),
+  );
+  // Frameworks offer one schema in every format, though only multipart can carry its files.
+  const multipart = known.find(([, format]) => format === "multipart");
+  const first = multipart && schemas.convert(asObject(content[known[0]?.[0] ?? ""]).schema);
+  const hasFile = first && Object.values(membersOf(first, schemas).properties).some((own) => filesIn(own, schemas));
+  return (hasFile ? multipart : known[0]) ?? [types[0]];
+}
+
+function filesIn(property: JsonObject, schemas: Schemas): "one" | "many" | undefined {
+  const own = facets(property, schemas);
+  if (own.flatMap(({ items }) => facets(asObject(items), schemas)).some(isFile)) return "many";
+  return own.some(isFile) ? "one" : undefined;
 }
 
 function fieldOf(encoding: JsonObject): Field {

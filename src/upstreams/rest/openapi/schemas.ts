@@ -4,6 +4,9 @@ import { orNull, plainKeywords, unicodePattern } from "./keywords.ts";
 
 const DEFS = "#/$defs/";
 
+/** After a `$ref`, names the same schema as one part of a larger object. */
+const EXTENDED = " extended";
+
 const ALTERNATIVES = ["anyOf", "oneOf"];
 
 /** Keywords whose schemas speak of the same value as the schema that has them. */
@@ -17,6 +20,10 @@ interface Position {
   /** That schema's `$ref`. */
   within?: string;
   asAlternative?: boolean;
+  /** It is one part of an object, so the other parts' properties must be allowed. */
+  extended?: boolean;
+  /** What any of those parts has as read-only. */
+  readOnly?: Set<string>;
 }
 
 /** A document's schemas as JSON Schema 2020-12, for requests. Each named one is converted once. */
@@ -31,9 +38,12 @@ export class Schemas {
   convert(source: unknown, position: Position = {}): JsonObject {
     if (!isObject(source)) return source === false ? { not: {} } : {};
     const schema = { ...this.#reference(source, position), ...plainKeywords(source) };
+    const readOnly = position.readOnly ?? this.#readOnlyIn(source);
+    const extended = position.extended || asObjects(source.allOf).length + Number(Boolean(source.properties)) > 1;
     const inner = (keyword: string, value: unknown) => {
       const within = IN_PLACE.includes(keyword) ? position.within : undefined;
-      return this.convert(value, { within, asAlternative: ALTERNATIVES.includes(keyword) });
+      const asPart = keyword === "allOf" ? { extended, readOnly } : {};
+      return this.convert(value, { within, asAlternative: ALTERNATIVES.includes(keyword), ...asPart });
     };
     for (const keyword of ONE_SCHEMA) {
       const value = source[keyword];
@@ -46,10 +56,17 @@ export class Schemas {
     }
     Object.assign(
       schema,
-      this.#members(source, (value) => inner("properties", value)),
+      this.#members(source, readOnly, (value) => inner("properties", value)),
     );
+    if (extended && schema.additionalProperties === false) delete schema.additionalProperties;
+    // The children of a base with a discriminator add properties that it does not list.
+    if (source.discriminator && !schema.oneOf && !schema.anyOf) schema.additionalProperties = true;
     // Model APIs refuse an array schema without `items`.
     if ([schema.type].flat().includes("array")) schema.items ??= {};
+    if (schema.type === "array" && Array.isArray(schema.enum) && !schema.enum.some(Array.isArray)) {
+      schema.items = { enum: schema.enum, ...asObject(schema.items) };
+      delete schema.enum;
+    }
     return source.nullable === true || source["x-nullable"] === true ? orNull(schema) : schema;
   }
 
@@ -68,8 +85,8 @@ export class Schemas {
   #named(name: string) {
     let converted = this.#converted.get(name);
     if (!converted) {
-      const ref = this.#refOf.get(name) ?? "";
-      const schema = this.convert(this.documents.lookUp(ref), { within: ref });
+      const [ref = "", extended] = this.#refOf.get(name)?.split(EXTENDED) ?? [];
+      const schema = this.convert(this.documents.lookUp(ref), { within: ref, extended: extended !== undefined });
       converted = { schema, names: new Set(namesIn(schema)) };
       this.#converted.set(name, converted);
     }
@@ -81,21 +98,33 @@ export class Schemas {
     // A parent that lists its children, which each extend it, would send a validator round for ever.
     if (position.within && this.#leadsTo(position.within, ref, position.asAlternative ? ALTERNATIVES : IN_PLACE)) {
       const own = Object.entries(this.documents.follow({ $ref: ref })).filter(([name]) => !IN_PLACE.includes(name));
-      return this.convert(Object.fromEntries(own));
+      return this.convert(Object.fromEntries(own), { extended: position.extended });
     }
-    const name = this.#nameOf.get(ref) ?? this.#christen(ref);
-    return { $ref: DEFS + name };
+    const closed = position.extended && this.documents.follow({ $ref: ref }).additionalProperties === false;
+    const key = closed ? ref + EXTENDED : ref;
+    return { $ref: DEFS + (this.#nameOf.get(key) ?? this.#christen(key)) };
   }
 
   #leadsTo(goal: string, ref: string, keywords: string[]): boolean {
-    const nodes = new Set<unknown>([{ $ref: ref }]);
+    return this.#reached({ $ref: ref }, keywords).some(({ $ref }) => $ref === goal);
+  }
+
+  /** A schema of the document, and all that it reaches by `$ref` and these keywords. */
+  #reached(source: unknown, keywords: string[]): JsonObject[] {
+    const nodes = new Set([asObject(source)]);
     for (const node of nodes) {
-      const { $ref, ...rest } = asObject(node);
-      if ($ref === goal) return true;
-      if (typeof $ref === "string") nodes.add(this.documents.lookUp($ref));
-      for (const keyword of keywords) for (const inner of asObjects([rest[keyword]].flat())) nodes.add(inner);
+      const referred = typeof node.$ref === "string" ? this.documents.lookUp(node.$ref) : [];
+      for (const inner of asObjects([referred, ...keywords.map((keyword) => node[keyword])].flat())) nodes.add(inner);
     }
-    return false;
+    return [...nodes];
+  }
+
+  /** Read-only properties are the API's to set, so a request neither has nor needs them. */
+  #readOnlyIn(source: JsonObject): Set<string> {
+    const parts = source.properties || source.allOf ? this.#reached(source, ["allOf"]) : [];
+    const properties = parts.flatMap((part) => Object.entries(asObject(part.properties)));
+    const isReadOnly = (property: unknown) => this.#reached(property, ["allOf"]).some((own) => own.readOnly === true);
+    return new Set(properties.filter(([, property]) => isReadOnly(property)).map(([name]) => name));
   }
 
   #christen(ref: string): string {
@@ -107,10 +136,9 @@ export class Schemas {
     return name;
   }
 
-  /** Read-only properties are the API's to set, so a request neither has nor needs them. */
-  #members(source: JsonObject, convert: (value: unknown) => JsonObject): JsonObject {
+  #members(source: JsonObject, readOnly: Set<string>, convert: (value: unknown) => JsonObject): JsonObject {
     const stated = asObject(source.properties);
-    const writable = (name: string) => this.documents.follow(stated[name]).readOnly !== true;
+    const writable = (name: string) => !readOnly.has(name);
     const properties = Object.keys(stated).filter(writable);
     const required = [source.required].flat().filter((name) => typeof name === "string" && writable(name));
     const patterns = Object.entries(asObject(source.patternProperties)).flatMap(([pattern, value]) => {
