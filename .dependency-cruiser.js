@@ -12,6 +12,7 @@ const layers = [
   "config",
   "server",
   "demo",
+  "sdk",
   "cli",
 ];
 
@@ -28,6 +29,12 @@ export default {
       severity: "error",
       from: { path: "^src/", pathNot: `^src/(${layers.join("|")})/` },
       to: {},
+    },
+    {
+      name: "sdk-imports-only-core",
+      severity: "error",
+      from: { path: "^src/sdk/" },
+      to: { path: "^src/", pathNot: "^src/(core|sdk)/" },
     },
     { name: "no-cycles", severity: "error", from: {}, to: { circular: true } },
   ],

@@ -82,9 +82,53 @@ describe.for(Object.keys(LOOPS))("%s, under a $0.30 limit", (name) => {
     });
   });
 
-  test("is stopped when it runs away, and does not retry the refusal", async () => {
+  test.for([{ maxEstimatedCostUsd: 0.3 }, { maxModelCalls: 4 }, { maxToolCalls: 3 }])(
+    "ends with an answer at %j",
+    async (limits) => {
+      const provider = await simulatedProvider({ model: researcher(Infinity) });
+      const gateway = await gatewayFor(provider);
+      const task = await gateway.task(limits);
+      const [limit] = Object.keys(limits);
+
+      expect(await LOOPS[name](gateway, task.token)).toContain("word");
+
+      expect(
+        (await task.calls())
+          .map(({ wrap_up }) => wrap_up)
+          .reverse()
+          .indexOf(false),
+      ).toBe(1);
+      expect(await task.record()).toMatchObject({
+        stop_reason: "budget_exhausted",
+        stop_detail: { scope: "task", limit },
+        estimated_cost: provider.bill(),
+        result: { partial: true },
+        ...(limit !== "maxEstimatedCostUsd" && { model_calls: 4, tool_calls: 3 }),
+      });
+      expect(provider.bill()).toBeLessThanOrEqual(0.3);
+      if (limit === "maxEstimatedCostUsd") expect(provider.bill()).toBeGreaterThan(0.2);
+    },
+  );
+
+  test("is warned when it repeats itself, then stopped, and still answers", async () => {
+    const model = ({ toolNames: [name] }) => ({ outputTokens: 150, toolCalls: [{ name, input: { query: "same" } }] });
+    const provider = await simulatedProvider({ model });
+    const gateway = await gatewayFor(provider, { repeats: { waitMs: "1min" } });
+    const task = await gateway.task({ maxModelCalls: 20 });
+
+    expect(await LOOPS[name](gateway, task.token)).toContain("word");
+
+    const advice = provider.requests.map(({ raw }) => /Change course|kept repeating/.exec(raw)?.[0]);
+    expect(advice).toEqual([undefined, undefined, "Change course", "kept repeating"]);
+    expect(await task.record()).toMatchObject({
+      stop_reason: "repeated_action",
+      stop_detail: { tools: ["search"], times: 3 },
+    });
+  });
+
+  test("with wrapUp off, is refused when it runs away, and does not retry the refusal", async () => {
     const provider = await simulatedProvider({ model: researcher(Infinity) });
-    const gateway = await gatewayFor(provider);
+    const gateway = await gatewayFor(provider, { wrapUp: false });
     const task = await gateway.task({ maxEstimatedCostUsd: 0.3 });
     const statuses = [];
     const counting = async (...request) => {

@@ -33,6 +33,8 @@ export interface Quote {
   output?: OutputQuote;
   /** Set when `fixed` may be far too high: counting can bring it down to `least`, or nothing can. */
   doubt?: { kind: "uncounted" | "unbounded"; least: Money };
+  /** Set for a model call that could be made the last. `continues` says that it answers tool calls. */
+  round?: { inputTokens: number; perInput: Money; continues: boolean };
 }
 
 export interface OutputQuote {

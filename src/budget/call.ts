@@ -29,6 +29,8 @@ export interface Call {
   status: CallStatus;
   held: Money;
   outputCap: number | null;
+  /** Why it was made its task's last. `outer` is a limit of an ancestor, the account or the app. */
+  wrapUp: LimitName | "repeats" | "outer" | null;
   cost: Money;
   basis: Basis | null;
   inputTokens: number;
@@ -125,6 +127,9 @@ export function booked(task: Task, before: Call | undefined, after: Call, charge
     modelCalls: task.modelCalls + (after.kind === "model" ? counted : 0),
     toolCallsMade: task.toolCallsMade + (after.kind === "tool" ? counted : 0),
     toolCallsAsked: task.toolCallsAsked + (charge?.toolCallsAsked ?? 0),
+    modelMs:
+      task.modelMs +
+      (after.kind === "model" && before?.status === "running" ? Number(after.endedAt) - after.startedAt : 0),
     inputTokens: task.inputTokens + after.inputTokens,
     outputTokens: task.outputTokens + after.outputTokens,
     cutShort: task.cutShort || (charge?.truncated === true && after.outputCap !== null),

@@ -1,11 +1,14 @@
 import type { JsonObject } from "../core/json.ts";
-import type { AccountLimits, LimitName, Rate, SpendCap } from "../core/limits.ts";
+import type { AccountLimits, LimitName, Rate, SpendCap, TaskLimits } from "../core/limits.ts";
 import type { Money } from "../core/money.ts";
+import type { StopDetail, StopReason } from "../core/task-record.ts";
 import type { Instant } from "../core/time.ts";
 import type { Balance, Quote } from "./admit.ts";
 import type { Calendar } from "./calendar.ts";
 import type { Call, CallKind, Charge, Reference } from "./call.ts";
-import type { Birth, StopDetail, StopReason, Task } from "./task.ts";
+import type { Notes } from "./notes.ts";
+import type { Birth, Task } from "./task.ts";
+import type { Trail } from "./trail.ts";
 
 /**
  * Where tasks and their money are kept. Each write is atomic, and durable once its promise resolves.
@@ -20,9 +23,21 @@ export interface Ledger {
   settle(callId: string, charge: Charge): Promise<Call | undefined>;
   /** Ends a task and its descendants. */
   end(taskKey: string, ending: Ending): Promise<Task>;
+  note(taskKey: string, notes: Notes): Promise<{ task: Task } | Denial>;
+  /** Sets a task running again, with `added` on top of its limits. */
+  resume(taskKey: string, added: TaskLimits, maxConcurrentTasks?: number): Promise<{ task: Task } | Denial>;
+  /** Shows `read` a task's trail, and stores the one that it returns, if any. */
+  trail<Answer extends object>(
+    taskKey: string,
+    read: (trail: Trail, task: Task, now: Instant) => Answer & { trail?: Trail },
+  ): Promise<Answer>;
+  /** Records a watcher whose leaving is to cancel its task. */
+  watch(watch: Watch): Promise<void>;
+  /** With `graceMs`, the task is cancelled after that long unless another such watcher is there. */
+  unwatch(id: string, graceMs?: number): Promise<void>;
   /** Takes one token from a shared bucket. Resolves to 0, or to the time until there is one. */
   throttle(bucket: string, rate: Rate): Promise<number>;
-  /** Renews a process's lease, charges the holds whose time or owner is gone, and ends overdue tasks. */
+  /** Renews a process's lease, charges the holds whose time or owner is gone, and ends overdue or deserted tasks. */
   upkeep(owner: string, leaseMs: number): Promise<{ lost: number }>;
 
   task(key: string): Promise<Task | undefined>;
@@ -30,6 +45,7 @@ export interface Ledger {
   tasksCalled(id: string, account?: string): Promise<Task[]>;
   /** Newest first. */
   tasks(query: TaskQuery): Promise<Task[]>;
+  tasksWith(keys: string[]): Promise<Task[]>;
   /** Those among these tasks that have ended for good. */
   ended(keys: string[]): Promise<Task[]>;
   call(id: string): Promise<Call | undefined>;
@@ -39,6 +55,13 @@ export interface Ledger {
   references(ids: string[]): Promise<OwnedReference[]>;
   now(): Instant;
   close(): Promise<void>;
+}
+
+export interface Watch {
+  id: string;
+  taskKey: string;
+  /** The process that has its connection. */
+  owner: string;
 }
 
 export interface Token {
@@ -65,6 +88,8 @@ export interface Reservation extends Pick<Call, "id" | "taskKey" | "account" | "
   ttlMs?: number;
   /** Refusing it neither ends the task nor makes its result partial. */
   optional?: boolean;
+  /** A keyed hash of the user's latest message, if the call shows one. */
+  prompt?: string;
   quote: Quote;
   caps: { account: AccountLimits; app: SpendCap; calendar: Calendar };
   /** Whether an earlier call waits for this balance. */
@@ -77,7 +102,10 @@ export type Denial =
   | { denied: "count"; task: Task; limit: LimitName }
   | { denied: "money"; balance: Balance; needed: Money; resetsAt?: Instant }
   | { denied: "slots"; account: string; limit: number }
-  | { denied: "depth" };
+  | { denied: "depth" }
+  | { denied: "notes"; size: number }
+  /** It, or this ancestor, cannot be continued. */
+  | { denied: "final"; task: Task };
 
 export type Reserved = { timeLeftMs?: number } & (
   | { verdict: "hold"; call: Call }

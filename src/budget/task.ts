@@ -1,16 +1,8 @@
 import type { JsonObject } from "../core/json.ts";
-import type { LimitName, TaskLimits } from "../core/limits.ts";
-import type { Money } from "../core/money.ts";
+import { TASK_LIMITS, type TaskLimits } from "../core/limits.ts";
+import { fromUsd, MAX_USD, type Money, toUsd } from "../core/money.ts";
+import type { StopDetail, StopReason } from "../core/task-record.ts";
 import type { Instant } from "../core/time.ts";
-import type { Scope } from "./admit.ts";
-
-export type StopReason = "completed" | "budget_exhausted" | "user_cancelled" | "failed" | "abandoned";
-
-export interface StopDetail {
-  /** `parent` if the task ended because an ancestor did. */
-  scope: Scope | "parent";
-  limit?: LimitName;
-}
 
 /** What never changes about a task. */
 export interface TaskRef {
@@ -19,13 +11,26 @@ export interface TaskRef {
   /** What callers know it by: the key, or a name of their own that is unique in the account. */
   id: string;
   account: string;
+  type: string;
   /** Keys, from the parent up to the root. */
   ancestors: string[];
 }
 
+/** What a task's latest round of model and tools took, from which the next is foreseen. */
+export interface Pace {
+  /** When its model call began, and what the task had spent by then. */
+  at: Instant;
+  spent: Money;
+  /** The round before it, from one model call to the next. */
+  roundMs: number;
+  /** Its model call, once that is settled. */
+  call?: { ms: number; cost: Money; inputTokens: number };
+  /** How much a round adds to the input. */
+  growth?: number;
+}
+
 /** Totals include those of every descendant. */
 export interface Task extends TaskRef {
-  type: string;
   parentId: string | null;
   limits: TaskLimits;
   idleMs: number;
@@ -34,12 +39,21 @@ export interface Task extends TaskRef {
   /** The earliest of its own and its ancestors'. */
   deadline: Instant | null;
   endedAt: Instant | null;
+  /** How long it was stopped before it was continued, which counts for nothing. */
+  stoppedMs: number;
   stopReason: StopReason | null;
   stopDetail: StopDetail | null;
   /** The limit that last refused one of its calls. */
   refusedBy: StopDetail | null;
   cutShort: boolean;
+  /** The one model call that may follow a stop for tool calls or repeats. */
+  lastWord: "unused" | "taken" | "denied";
   result: JsonObject | null;
+  /** A keyed hash of its user's latest message. */
+  prompt: string | null;
+  pace: Pace | null;
+  /** The time that its model calls took. */
+  modelMs: number;
   modelCalls: number;
   toolCallsMade: number;
   toolCallsAsked: number;
@@ -74,11 +88,16 @@ export function newTask(
     activeAt: now,
     deadline: Number.isFinite(deadline) ? deadline : null,
     endedAt: null,
+    stoppedMs: 0,
     stopReason: null,
     stopDetail: null,
     refusedBy: null,
     cutShort: false,
+    lastWord: "unused",
     result: null,
+    prompt: null,
+    pace: null,
+    modelMs: 0,
     modelCalls: 0,
     toolCallsMade: 0,
     toolCallsAsked: 0,
@@ -123,7 +142,48 @@ export function revive(task: Task, now: Instant): Task {
   return { ...task, activeAt: now, stopReason: null, endedAt: null };
 }
 
-export const toolCalls = (task: Task): number => Math.max(task.toolCallsMade, task.toolCallsAsked);
+/** Its own deadline, which an ancestor's may precede. */
+export const ownDeadline = ({ createdAt, stoppedMs, limits }: Task): Instant =>
+  createdAt + stoppedMs + (limits.maxDurationMs ?? Infinity);
+
+/** The task running again, with `added` on top of its limits. A limit that it did not have stays off. */
+export function continued(before: Task, parent: Task | undefined, added: TaskLimits, now: Instant): Task {
+  const limits = { ...before.limits };
+  for (const name of TASK_LIMITS) {
+    const [had, more = 0] = [limits[name], added[name]];
+    if (had === undefined) continue;
+    limits[name] = name === "maxEstimatedCostUsd" ? Math.min(toUsd(fromUsd(had) + fromUsd(more)), MAX_USD) : had + more;
+  }
+  const { partial: _, ...result } = before.result ?? {};
+  const task: Task = {
+    ...before,
+    limits,
+    result,
+    activeAt: now,
+    stoppedMs: before.stoppedMs + now - (before.endedAt ?? now),
+    endedAt: null,
+    stopReason: null,
+    stopDetail: null,
+    refusedBy: null,
+    cutShort: false,
+    lastWord: "unused",
+    pace: null,
+  };
+  const deadline = Math.min(ownDeadline(task), parent?.deadline ?? Infinity);
+  return { ...task, deadline: Number.isFinite(deadline) ? deadline : null };
+}
+
+/** A stop for tool calls or repeats leaves money and time, so calls under way may finish and the model may answer. */
+export const stoppedSoftly = ({ stopReason, stopDetail, lastWord }: Task): boolean =>
+  lastWord !== "denied" &&
+  stopDetail?.scope === "task" &&
+  (stopReason === "repeated_action" || stopDetail.limit === "maxToolCalls");
+
+export const mayHaveLastWord = (task: Task, now: Instant): boolean =>
+  task.lastWord === "unused" && (!isOver(task) || stoppedSoftly(task)) && now < (task.deadline ?? Infinity);
+
+export const toolCalls = (task: Pick<Task, "toolCallsMade" | "toolCallsAsked">): number =>
+  Math.max(task.toolCallsMade, task.toolCallsAsked);
 
 export const isPartial = (task: Task): boolean =>
   (task.stopReason !== null && task.stopReason !== "completed") || task.refusedBy !== null || task.cutShort;

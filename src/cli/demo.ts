@@ -18,7 +18,7 @@ const PATIENCE_ROUNDS = 40;
 interface Lane {
   task?: Task;
   billedUsd: number;
-  error?: string;
+  ending?: string;
 }
 
 export async function demo(): Promise<void> {
@@ -30,9 +30,7 @@ export async function demo(): Promise<void> {
   await runLane(limited, { maxEstimatedCostUsd: LIMIT_USD }, screen);
   screen.finish();
   console.log(`\nWithout limits it ran until the demo cancelled it, after ${PATIENCE_ROUNDS} rounds.`);
-  console.log(
-    `With one, the same agent was stopped:\n\n  ${limited.error ?? "its last reply was cut short to fit."}\n`,
-  );
+  console.log(`With one, its last affordable call was made to answer:\n\n  ${limited.ending}\n`);
   console.log(`Try it on an agent of your own:  taskgate run --max-cost ${LIMIT_USD.toFixed(2)} -- python agent.py`);
 }
 
@@ -49,7 +47,7 @@ async function runLane(lane: Lane, limits: TaskLimits, screen: Screen): Promise<
       screen.update();
     };
     let rounds = 0;
-    lane.error = await research(gateway.url, token, async () => {
+    lane.ending = await research(gateway.url, token, async () => {
       if (++rounds === PATIENCE_ROUNDS) await gateway.tasks.end(task, { reason: "user_cancelled" });
       await look();
     });

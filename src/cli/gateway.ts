@@ -2,6 +2,7 @@ import type { AddressInfo } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Ledger } from "../budget/ledger.ts";
 import type { Config } from "../config/config.ts";
+import { keyedHash } from "../core/ids.ts";
 import type { Clock } from "../core/time.ts";
 import { Dispatcher } from "../dispatch/dispatcher.ts";
 import { Guards } from "../guards/guards.ts";
@@ -12,6 +13,7 @@ import { Holds } from "../tasks/holds.ts";
 import { OutsideHolds } from "../tasks/outside-holds.ts";
 import { Tasks } from "../tasks/tasks.ts";
 import { Upkeep } from "../tasks/upkeep.ts";
+import { Watchers } from "../tasks/watchers.ts";
 import { causeOf, type Log } from "../telemetry/log.ts";
 import { ANY_NETWORK } from "../upstreams/addresses.ts";
 import { Dialler, type Resolver } from "../upstreams/dialler.ts";
@@ -50,21 +52,35 @@ export async function startGateway(first: Config, log: Log, { clock, resolver }:
   const flights = new Flights(ledger);
   const holds = new Holds(ledger, flights, () => config);
   const tasks = new Tasks(ledger, flights, () => config.limits);
-  const upkeep = new Upkeep(ledger, flights, holds, log);
+  const watchers = new Watchers(ledger, holds.owner);
+  const upkeep = new Upkeep(ledger, flights, holds, watchers, log);
   const dialler = new Dialler(first.allowNetworks, resolver);
   const trustingDialler = new Dialler(ANY_NETWORK);
   const watch = { log, now: clock ?? (() => performance.now()) };
   const toolbox = new Toolbox(dialler, watch);
   const guards = new Guards(() => config.secrets.values);
-  const sizes = () => config.limits.size;
+  const dispatcher = new Dispatcher({
+    ledger,
+    tasks,
+    flights,
+    holds,
+    guards,
+    log,
+    providers: () => providers,
+    limits: () => config.limits,
+    sizes: () => config.limits.size,
+    fingerprint: (text) => keyedHash(config.hashKey, text),
+    isPolling: (name) => toolbox.polls(name),
+  });
   const app = createApp({
     config: () => config,
     providers: () => providers,
     ready: () => upkeep.healthy && !flights.closing,
     ledger,
     tasks,
+    watchers,
     outsideHolds: new OutsideHolds(ledger, flights, holds),
-    dispatcher: new Dispatcher({ ledger, tasks, flights, holds, guards, providers: () => providers, sizes, log }),
+    dispatcher,
     toolbox,
     guards,
     log,
@@ -82,6 +98,7 @@ export async function startGateway(first: Config, log: Log, { clock, resolver }:
 
   async function close(graceMs = 0): Promise<void> {
     await flights.drain(graceMs);
+    watchers.closeAll();
     await sleep(FLUSH_MS);
     await Promise.all([app.close(), toolbox.close(), guards.close(), upkeep.stop()]);
     await Promise.all([dialler.close(), trustingDialler.close(), ledger.close()]);

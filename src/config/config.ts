@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import { Calendar } from "../budget/calendar.ts";
-import { digest } from "../core/ids.ts";
+import { digest, newSecret } from "../core/ids.ts";
+import { mapValues } from "../core/json.ts";
 import type { Limits } from "../core/limits.ts";
 import type { Key } from "../tasks/caller.ts";
 import type { PriceSettings } from "../upstreams/models/price-book.ts";
@@ -23,6 +24,8 @@ export interface Config extends Pick<ConfigFile, Verbatim>, ToolboxSettings {
   prices: ReadonlyMap<string, PriceSettings>;
   limits: Limits;
   calendar: Calendar;
+  /** Keys the hashes of content. Gateways with one configuration agree on it, and the store never sees it. */
+  hashKey: string;
   /** The credentials in the file, and the environment variables that it reads. */
   secrets: { values: string[]; variables: string[] };
 }
@@ -42,9 +45,19 @@ const mapOf = <T>(record: Record<string, T>) => new Map(Object.entries(record));
 export const storePathOf = ({ store }: ConfigFile, folder: string): string =>
   store === ":memory:" ? store : resolve(folder, store);
 
+function stoppingOf({ repeats, wrapUp = true, limits }: ConfigFile): Limits["stopping"] {
+  const usual = { wrapUp, repeats: { enabled: true, times: 3, ignore: [], ...repeats } };
+  const types = mapValues(limits.types, (own) => ({
+    wrapUp: own.wrapUp ?? wrapUp,
+    repeats: { ...usual.repeats, ...own.repeats },
+  }));
+  return { ...usual, types: mapOf(types) };
+}
+
 export function resolveConfig(file: ConfigFile, { folder, variables, cooldownMs, maxEntries, rest }: Context): Config {
   const { listen, allowNetworks, allowHosts, corsOrigins, refusalStatus, logLevel, limits } = file;
   const types = Object.entries(limits.types).map(([type, { repeats, wrapUp, ...own }]) => [type, own] as const);
+  const secrets = secretsIn(file);
   // Bundles share one object for each policy.
   const policies = new Map(
     Object.entries(file.policies).map(([name, own]) => [name, layerOf(`policies.${name}`, own)]),
@@ -61,7 +74,7 @@ export function resolveConfig(file: ConfigFile, { folder, variables, cooldownMs,
     keys: new Map(Object.entries(file.keys).map(([name, { secret, ...key }]) => [digest(secret), { name, ...key }])),
     providers: Object.entries(file.providers).map(([name, entry]) => providerSettings(name, entry, cooldownMs)),
     prices: mapOf(file.prices),
-    limits: { ...limits, types: new Map(types), accounts: mapOf(limits.accounts) },
+    limits: { ...limits, stopping: stoppingOf(file), types: new Map(types), accounts: mapOf(limits.accounts) },
     calendar: new Calendar(limits.timezone),
     servers: Object.entries(file.servers).map(([name, entry]) =>
       serverSettings(name, entry, { folder, cooldownMs, rest: rest.get(name) }),
@@ -73,6 +86,7 @@ export function resolveConfig(file: ConfigFile, { folder, variables, cooldownMs,
       ]),
     ),
     cache: { maxEntries, ...file.cache },
-    secrets: { values: secretsIn(file), variables },
+    secrets: { values: secrets, variables },
+    hashKey: file.adminKey ?? (secrets.join() || newSecret("hash")),
   };
 }

@@ -46,7 +46,7 @@ describe("a file as people type it gives the clean file's result", () => {
     [/\n/g, "\r\n"],
     [/\n/g, "\r"],
     [/^/, "---\n"],
-    [/$/, "servers:\nprices: ~\nrepeats: false\nmode: enforce\n"],
+    [/$/, "servers:\nprices: ~\nrepeats: true\nmode: enforce\n"],
     ["90000", "90s"],
     ["90000", '"90000"'],
     ["90000", "90_000"],
@@ -140,7 +140,11 @@ describe("an error names the line and the cause", () => {
     [/$/, "adminKey: secret-1", "2: keys.web.secret is the same as adminKey"],
     [/$/, "servers: { a__b: { command: c } }", "12: servers.a__b must be letters and digits"],
     [/$/, "servers: { a: {} }", "12: servers.a needs either command"],
-    [/$/, "servers: { a: { command: c, polling: true } }", "12: servers.a.polling is not supported"],
+    [
+      /$/,
+      "servers: { a: { command: c, poling: true } }",
+      "12: servers.a.poling is an unknown key. Did you mean polling?",
+    ],
     [/$/, "store: postgres://u:secret-1@db/x", "12: store must be sqlite:FILE"],
     [/$/, "allowNetworks:\n  - 10.0.0.0/8\n  - 10/8", "14: allowNetworks.1 must be a network"],
   ])("%s as %j", async ([from, to, message]) => {

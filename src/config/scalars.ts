@@ -99,13 +99,6 @@ const booleanIn = (value: string) =>
 
 export const flag = scalar("true or false", booleanIn, { type: ["boolean", "string"] });
 
-/** A feature that this version does not have can only be turned off. */
-export const off = scalar(
-  "false: this version of Taskgate does not have the feature",
-  (value) => (booleanIn(value) === false ? false : undefined),
-  { const: false },
-);
-
 export const oneOf = <const T extends string | number>(...choices: T[]) =>
   scalar(
     choices.join(" or "),

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import * as is from "./scalars.ts";
-import { list, named, section } from "./sections.ts";
+import { list, named, section, switchable } from "./sections.ts";
 import { bundle, policy, provider, server } from "./upstream-schema.ts";
 
 const key = section({
@@ -37,7 +37,18 @@ const taskLimits = {
   maxEstimatedCostUsd: is.usd.optional(),
 };
 
-const stopping = { repeats: is.off.optional(), wrapUp: is.off.optional() };
+const stopping = {
+  repeats: switchable({
+    times: is
+      .count(2)
+      .refine((times) => times <= 15, "must be at most 15")
+      .optional()
+      .describe("Equal rounds that stop a task. 3 unless set."),
+    ignore: list(is.text).optional().describe("Tools whose repeats are normal; * stands for any text."),
+    waitMs: is.duration.optional().describe("A pause of this length between two calls is a real wait, and no loop."),
+  }).optional(),
+  wrapUp: is.flag.optional().describe("Whether a task's last affordable model call is made to answer. On unless set."),
+};
 
 const spendCap = {
   maxEstimatedCostUsd: is.usd.optional(),

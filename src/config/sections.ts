@@ -6,11 +6,7 @@ import { flag } from "./scalars.ts";
 /** `maxToolCalls`, `max_tool_calls` and `MaxToolCalls` are one key. */
 export const spelling = (key: string): string => key.toLowerCase().replace(/[-_]/g, "");
 
-/** Names reserved for features that this version lacks. Ignoring one would leave a tool unguarded in silence. */
-const RESERVED = new Set(["polling", "maxSameCalls"]);
-
 function unknownKey(key: string, known: string[]): string {
-  if (RESERVED.has(key)) return "is not supported here by this version of Taskgate. Remove it";
   if (/^\d+$/.test(key)) return "is not a key. Write numbers without commas";
   if (/^\w+[:=\s]/.test(key)) return "is not a key. Put a colon and a space between a key and its value";
   if (known.map(spelling).includes(spelling(key))) return "is set twice, in different spellings. Keep one";

@@ -65,6 +65,8 @@ const toolSettings = {
   rateLimit: is.rate.optional().describe("For each tool, over all callers."),
   allowedKeys: list(is.text).optional().describe("The keys that see and may call it. All unless set."),
   idempotent: is.flag.optional().describe("Whether a call that may have had an effect can be repeated."),
+  polling: is.flag.optional().describe("Repeating it is normal."),
+  maxSameCalls: is.count(1).optional().describe("Calls with equal arguments in one task, whatever the result."),
   ...shielding,
   cache: switchable({
     ttlMs: is.duration.optional().describe("60 s unless set."),

@@ -1,4 +1,4 @@
-import { createHash, randomBytes, randomUUID } from "node:crypto";
+import { createHash, createHmac, randomBytes, randomUUID } from "node:crypto";
 
 /** Starts with the time, so that new rows land at the end of an index. */
 export const newId = (prefix: string): string => `${prefix}_${Date.now().toString(36)}${randomUUID().slice(-12)}`;
@@ -7,3 +7,7 @@ export const newSecret = (prefix: string): string => `${prefix}_${randomBytes(24
 
 /** What is stored and compared in place of a secret. */
 export const digest = (secret: string): string => createHash("sha256").update(secret).digest("base64url");
+
+/** What is stored in place of content. Without the key, nobody can test a guess against it. */
+export const keyedHash = (key: string, text: string): string =>
+  createHmac("sha256", key).update(text).digest("base64url").slice(0, 12);

@@ -1,4 +1,4 @@
-import { hasLongNumber, parseExact } from "./exact-json.ts";
+import { hasLongNumber, parseExact, writeExact } from "./exact-json.ts";
 import { isObject, type JsonObject } from "./json.ts";
 import { endOfString } from "./json-text.ts";
 import { Refusal, tooLarge } from "./refusal.ts";
@@ -44,14 +44,20 @@ export class JsonBody {
     return hasLongNumber(this.text) ? parseExact(this.text) : this.value;
   }
 
-  /** The text with some top-level fields set, and every other one untouched. */
-  with(changes: JsonObject): string {
-    if (Object.keys(changes).length === 0) return this.text;
+  /** The text with some top-level fields set, an item added to one list, and all else untouched. */
+  with(changes: JsonObject, added?: { field: string; item: unknown }): string {
+    if (Object.keys(changes).length === 0 && !added) return this.text;
+    const extended = (member: string) => {
+      if (nameOf(member) !== added?.field) return member;
+      const open = member.slice(0, member.lastIndexOf("]")).trimEnd();
+      return `${open}${open.endsWith("[") ? "" : ","}${JSON.stringify(added.item)}]`;
+    };
     const kept = this.#members
       .slice(1)
       .map((end, index) => this.text.slice((this.#members[index] ?? 0) + 1, end))
-      .filter((member) => member.includes('"') && !Object.hasOwn(changes, nameOf(member)));
-    return `{${[...kept, JSON.stringify(changes).slice(1, -1)].join(",")}}`;
+      .filter((member) => member.includes('"') && !Object.hasOwn(changes, nameOf(member)))
+      .map(extended);
+    return `{${[...kept, writeExact(changes).slice(1, -1)].filter(Boolean).join(",")}}`;
   }
 }
 

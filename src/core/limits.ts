@@ -29,7 +29,24 @@ export interface SizeLimits {
   maxDocumentChars?: number;
 }
 
+export interface RepeatRules {
+  enabled: boolean;
+  /** So many equal rounds stop a task. */
+  times: number;
+  /** Patterns of tools whose repeats are normal. */
+  ignore: string[];
+  /** A pause of this length between two calls is a real wait. */
+  waitMs?: number;
+}
+
+/** How a task is stopped. */
+export interface Stopping {
+  repeats: RepeatRules;
+  wrapUp: boolean;
+}
+
 export interface Limits {
+  stopping: Stopping & { types: ReadonlyMap<string, Stopping> };
   task: TaskLimits;
   types: ReadonlyMap<string, TaskLimits>;
   account: AccountLimits;
@@ -40,6 +57,8 @@ export interface Limits {
   timezone: string;
   size: SizeLimits;
 }
+
+export const stoppingFor = ({ stopping }: Limits, type: string): Stopping => stopping.types.get(type) ?? stopping;
 
 export const accountLimits = (limits: Limits, account: string): AccountLimits => ({
   ...limits.account,

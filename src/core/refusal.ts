@@ -8,6 +8,7 @@ const STATUS = {
   completed: 402,
   budget_exhausted: 402,
   user_cancelled: 402,
+  repeated_action: 402,
   failed: 402,
   abandoned: 402,
   forbidden: 403,

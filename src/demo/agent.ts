@@ -3,16 +3,18 @@ import type { Conversation, Turn } from "./provider/wire.ts";
 
 export const DEMO_MODEL = "demo-model";
 
-/** A model that is never satisfied: every round, three more searches. */
-export const runawayModel = ({ toolNames: [name = ""], toolResults }: Conversation): Turn => ({
-  outputTokens: 500,
-  toolCalls: [1, 2, 3].map((lead) => ({ name, input: { query: `solid-state batteries, lead ${toolResults + lead}` } })),
-});
+/** A model that is never satisfied: every round, three more searches, for as long as it has the tool. */
+export function runawayModel({ toolNames: [name], toolResults }: Conversation): Turn {
+  const text = `From ${toolResults} searches: sources disagree. Still open: the price. My allowance ran out.`;
+  if (!name) return { outputTokens: 500, text };
+  const search = (lead: number) => ({ name, input: { query: `solid-state batteries, lead ${toolResults + lead}` } });
+  return { outputTokens: 500, toolCalls: [1, 2, 3].map(search) };
+}
 
 class Stopped extends Error {}
 
-/** An ordinary tool loop that knows only a URL and a key. Resolves to the error that ended it, if any did. */
-export async function research(url: string, key: string, onRound: () => Promise<void>): Promise<string | undefined> {
+/** An ordinary tool loop that knows only a URL and a key. Resolves to its answer, or the error that ended it. */
+export async function research(url: string, key: string, onRound: () => Promise<void>): Promise<string> {
   const request = async (path: string, body?: string): Promise<JsonObject> => {
     const headers = { authorization: `Bearer ${key}` };
     const response = await fetch(url + path, { method: body ? "POST" : "GET", headers, body });
@@ -31,7 +33,7 @@ export async function research(url: string, key: string, onRound: () => Promise<
       const completion = await request("/v1/chat/completions", JSON.stringify({ model: DEMO_MODEL, messages, tools }));
       const message = asObject(asObjects(completion.choices)[0]?.message);
       messages.push(message);
-      if (!message.tool_calls) return undefined;
+      if (!message.tool_calls) return asText(message.content);
       for (const call of asObjects(message.tool_calls)) {
         const { name, arguments: input } = asObject(call.function);
         const result = await request(`/v1/tools/${name}`, asText(input));

@@ -5,6 +5,7 @@ import type { Itinerary } from "../resilience/itinerary.ts";
 import type { Target } from "../resilience/pool.ts";
 import type { Caller, Naming } from "../tasks/caller.ts";
 import type { Flight } from "../tasks/flights.ts";
+import { ModelCall, type ModelReply } from "../upstreams/models/model-call.ts";
 import type { Operation, Outcome } from "../upstreams/operation.ts";
 import { ToolCall } from "../upstreams/tools/tool-call.ts";
 
@@ -44,15 +45,20 @@ export type AttemptStep = <Reply>(
   next: Handler<Attempt<Reply>, Outcome<Reply>>,
 ) => Promise<Outcome<Reply>>;
 
-type ToolContext = Admitted & { operation: ToolCall };
+type StepFor<Own, Reply> = (
+  call: Admitted & { operation: Own },
+  next: Handler<Admitted & { operation: Own }, Reply>,
+) => Promise<Reply>;
 
-type ToolStep = (call: ToolContext, next: Handler<ToolContext, CallToolResult>) => Promise<CallToolResult>;
+const only =
+  (kind: typeof ToolCall | typeof ModelCall, step: unknown): CallStep =>
+  (call, next) =>
+    call.operation instanceof kind ? (step as CallStep)(call, next) : next(call);
 
 /** A step that model calls pass straight through. */
-export const forTools =
-  (step: ToolStep): CallStep =>
-  (call, next) =>
-    call.operation instanceof ToolCall ? (step as unknown as CallStep)(call, next) : next(call);
+export const forTools = (step: StepFor<ToolCall, CallToolResult>): CallStep => only(ToolCall, step);
+
+export const forModels = (step: StepFor<ModelCall, ModelReply>): CallStep => only(ModelCall, step);
 
 /** Runs `steps` in order around `last`. */
 export function chain<Context, Result>(

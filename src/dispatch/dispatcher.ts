@@ -1,12 +1,6 @@
-import type { Ledger } from "../budget/ledger.ts";
-import type { SizeLimits } from "../core/limits.ts";
 import type { Guards } from "../guards/guards.ts";
 import { unlessAborted } from "../resilience/watchdog.ts";
-import type { Flights } from "../tasks/flights.ts";
 import type { Holds } from "../tasks/holds.ts";
-import type { Tasks } from "../tasks/tasks.ts";
-import type { Log } from "../telemetry/log.ts";
-import type { Provider } from "../upstreams/models/provider.ts";
 import type { Operation, Outcome, Outgoing } from "../upstreams/operation.ts";
 import { allowedKeys, authorise } from "./authorise.ts";
 import { breakerPermit } from "./breaker-permit.ts";
@@ -21,27 +15,21 @@ import {
   type Entry,
   secured,
 } from "./chain.ts";
+import { conversationRepeats } from "./conversation-repeats.ts";
 import { checkInput, inputGuards } from "./input-guards.ts";
 import { taskOf } from "./name-task.ts";
 import { pickTarget } from "./pick-target.ts";
 import { rateLimit } from "./rate-limit.ts";
+import type { RepeatNeeds } from "./repeats.ts";
 import { reserve } from "./reserve.ts";
 import { responseGuards } from "./response-guards.ts";
 import { retry } from "./retry.ts";
 import { schema } from "./schema.ts";
 import { size } from "./size.ts";
-import { summarize } from "./summarize.ts";
+import { type SummaryNeeds, summarize } from "./summarize.ts";
+import { toolRepeats } from "./tool-repeats.ts";
 
-interface Needs {
-  ledger: Ledger;
-  tasks: Tasks;
-  flights: Flights;
-  holds: Holds;
-  guards: Guards;
-  providers(): Provider[];
-  sizes(): SizeLimits;
-  log: Log;
-}
+type Needs = RepeatNeeds & SummaryNeeds & { holds: Holds; guards: Guards };
 
 interface FreeRequest<Reply> {
   outgoing: Outgoing;
@@ -60,6 +48,8 @@ export class Dispatcher {
       inputGuards(guards),
       size(tasks),
       schema,
+      toolRepeats(needs),
+      conversationRepeats(needs),
       rateLimit(ledger),
       responseGuards({ ...needs, summarize: summarize(needs, (call) => this.#run(call)) }),
       cache(holds),

@@ -10,7 +10,7 @@ import type { Provider } from "../upstreams/models/provider.ts";
 import { SummaryCall, summarizer, summaryIn } from "../upstreams/models/summary.ts";
 import type { Admitted, CallContext, Handler } from "./chain.ts";
 
-interface Needs {
+export interface SummaryNeeds {
   ledger: Ledger;
   flights: Flights;
   providers(): Provider[];
@@ -20,7 +20,7 @@ interface Needs {
 
 /** A summary is a model call of the same task, on the same path. Whatever stops it, the tool's result still goes out. */
 export const summarize =
-  ({ ledger, flights, providers, sizes, log }: Needs, path: Handler<CallContext<ModelReply>, ModelReply>) =>
+  ({ ledger, flights, providers, sizes, log }: SummaryNeeds, path: Handler<CallContext<ModelReply>, ModelReply>) =>
   async (call: Admitted, text: string, { summarize, maxBytes }: ContextBudget): Promise<string | undefined> => {
     const chosen =
       summarize &&

@@ -4,7 +4,7 @@ export class Watchdog {
   readonly #outer: AbortSignal;
   readonly #timer: NodeJS.Timeout;
   readonly #follow = () => this.#controller.abort(this.#outer.reason);
-  readonly signal = this.#controller.signal;
+  readonly signal: AbortSignal = this.#controller.signal;
 
   constructor(outer: AbortSignal, timeoutMs: number, reason: () => Error) {
     this.#outer = outer;

@@ -3,6 +3,7 @@ import { Refusal } from "../core/refusal.ts";
 import { checkOrigin } from "./origins.ts";
 import { refuse } from "./refusals.ts";
 import { adminRoutes } from "./routes/admin.ts";
+import { eventRoutes } from "./routes/events.ts";
 import { holdRoutes } from "./routes/holds.ts";
 import { mcpRoutes } from "./routes/mcp.ts";
 import { modelRoutes } from "./routes/models.ts";
@@ -33,7 +34,16 @@ export function createApp(services: Services): FastifyInstance {
     throw new Refusal("not_found", "Taskgate has no such route. An OpenAI client's base URL ends in /v1.");
   });
 
-  for (const routes of [modelRoutes, toolRoutes, mcpRoutes, taskRoutes, holdRoutes, operationRoutes, adminRoutes]) {
+  for (const routes of [
+    modelRoutes,
+    toolRoutes,
+    mcpRoutes,
+    taskRoutes,
+    eventRoutes,
+    holdRoutes,
+    operationRoutes,
+    adminRoutes,
+  ]) {
     routes(app, services);
   }
   return app;

@@ -3,7 +3,8 @@ import type { Config } from "../config/config.ts";
 import { Refusal } from "../core/refusal.ts";
 import { isLoopback } from "../upstreams/addresses.ts";
 
-const EXPOSED = "x-taskgate-task-id, x-taskgate-code, x-taskgate-clamped, x-should-retry, retry-after, mcp-session-id";
+const EXPOSED =
+  "x-taskgate-task-id, x-taskgate-code, x-taskgate-clamped, x-taskgate-wrap-up, x-should-retry, retry-after, mcp-session-id";
 
 /** Keeps web pages out, DNS rebinding included, unless their origin is configured. Answers preflights. */
 export function checkOrigin(config: Config, { headers, method, hostname }: FastifyRequest, reply: FastifyReply): void {

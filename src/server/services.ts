@@ -4,6 +4,7 @@ import type { Dispatcher } from "../dispatch/dispatcher.ts";
 import type { Guards } from "../guards/guards.ts";
 import type { OutsideHolds } from "../tasks/outside-holds.ts";
 import type { Tasks } from "../tasks/tasks.ts";
+import type { Watchers } from "../tasks/watchers.ts";
 import type { Log } from "../telemetry/log.ts";
 import type { Provider } from "../upstreams/models/provider.ts";
 import type { Toolbox } from "../upstreams/tools/toolbox.ts";
@@ -16,6 +17,7 @@ export interface Services {
   ready(): boolean;
   ledger: Ledger;
   tasks: Tasks;
+  watchers: Watchers;
   outsideHolds: OutsideHolds;
   dispatcher: Dispatcher;
   toolbox: Toolbox;

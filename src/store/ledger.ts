@@ -1,9 +1,11 @@
 import type { Ledger } from "../budget/ledger.ts";
 import { asOf, type Task } from "../budget/task.ts";
+import { EMPTY_TRAIL } from "../budget/trail.ts";
 import { Refusal } from "../core/refusal.ts";
 import { takeToken } from "../resilience/rate-limit.ts";
 import { causeOf } from "../telemetry/log.ts";
 import type { Books } from "./books.ts";
+import { note, resume } from "./continuing.ts";
 import { GroupCommit } from "./group-commit.ts";
 import { end, open } from "./lifecycle.ts";
 import { reserve } from "./reserve.ts";
@@ -37,6 +39,19 @@ export function ledgerOn(database: Database): Ledger {
         return call && settle(books, call, charge);
       }),
     end: (taskKey, ending) => write((books) => end(books, taskKey, ending)),
+    note: (taskKey, notes) => write((books) => note(books, taskKey, notes)),
+    resume: (taskKey, added, slots) => write((books) => resume(books, taskKey, added, slots)),
+    trail: (taskKey, read) =>
+      write(async (books) => {
+        const answer = read((await books.tables.trail(taskKey)) ?? EMPTY_TRAIL, await books.task(taskKey), books.now);
+        if (answer.trail) await books.tables.putTrail(taskKey, answer.trail);
+        return answer;
+      }),
+    watch: (watch) => write(async ({ tables }) => tables.insertWatch(watch)),
+    unwatch: (id, graceMs) =>
+      write(async ({ tables, now }) =>
+        graceMs === undefined ? tables.deleteWatch(id) : tables.leaveWatch(id, now + graceMs),
+      ),
     throttle: (id, rate) =>
       write(async ({ tables, now }) => {
         const taken = takeToken(await tables.bucket(id), rate, now);
@@ -49,6 +64,7 @@ export function ledgerOn(database: Database): Ledger {
     task: (key) => read((tables) => tables.task(key)).then((task) => task && asOf(task, database.now())),
     tasksCalled: (id, account) => read((tables) => tables.tasksCalled(id, account)).then(current),
     tasks: (query) => read((tables) => tables.tasks(query, database.now())).then(current),
+    tasksWith: (keys) => read((tables) => tables.tasksWith(keys)).then(current),
     ended: (keys) => read((tables) => tables.endedAmong(keys)),
     call: (id) => read((tables) => tables.call(id)),
     calls: (taskKey, page) => read((tables) => tables.calls(taskKey, page)),

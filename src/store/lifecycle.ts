@@ -1,5 +1,7 @@
 import type { Denial, Ending, Opening } from "../budget/ledger.ts";
-import { isOver, MAX_DEPTH, newTask, revive, type StopReason, stop, type Task } from "../budget/task.ts";
+import { withResult } from "../budget/notes.ts";
+import { isOver, MAX_DEPTH, newTask, revive, stop, type Task } from "../budget/task.ts";
+import type { StopReason } from "../core/task-record.ts";
 import type { Books } from "./books.ts";
 
 export async function open(books: Books, opening: Opening): Promise<{ task: Task } | Denial> {
@@ -30,7 +32,7 @@ async function create(books: Books, opening: Opening): Promise<Task | Denial> {
   return task;
 }
 
-async function slotsFull(books: Books, account: string, limit: number | undefined): Promise<Denial | undefined> {
+export async function slotsFull(books: Books, account: string, limit: number | undefined): Promise<Denial | undefined> {
   const full = limit !== undefined && (await books.runningRoots(account)) >= limit;
   return full ? { denied: "slots", account, limit } : undefined;
 }
@@ -52,7 +54,9 @@ export async function end(books: Books, key: string, ending: Ending): Promise<Ta
   if (ending.onlyIfQuiet && task.openCalls > 0) return task;
   const ended = {
     ...stop(task, ending.reason, ending.detail ?? null, books.now),
-    result: ending.result ?? task.result,
+    result: withResult(task.result, ending.result),
+    // Whoever ends a task on purpose wants no more calls from it.
+    lastWord: ending.detail ? task.lastWord : ("denied" as const),
   };
   books.save(ended);
   if (!isOver(task)) await endDescendants(books, key, ending.reason);
@@ -62,8 +66,7 @@ export async function end(books: Books, key: string, ending: Ending): Promise<Ta
 async function endDescendants(books: Books, key: string, reason: StopReason): Promise<void> {
   for (const childKey of await books.tables.childKeys(key)) {
     const child = await books.task(childKey);
-    if (isOver(child)) continue;
-    books.save(stop(child, reason, { scope: "parent" }, books.now));
-    await endDescendants(books, childKey, reason);
+    books.save({ ...stop(child, reason, { scope: "parent" }, books.now), lastWord: "denied" });
+    if (!isOver(child)) await endDescendants(books, childKey, reason);
   }
 }

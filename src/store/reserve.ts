@@ -2,19 +2,26 @@ import { APP_BALANCE, accountBalance, admit, type Balance } from "../budget/admi
 import { type Day, periodAround } from "../budget/calendar.ts";
 import { type Call, countLimitReached } from "../budget/call.ts";
 import type { Denial, Reservation, Reserved } from "../budget/ledger.ts";
-import type { StopDetail, Task } from "../budget/task.ts";
+import { isOver, mayHaveLastWord, type Task } from "../budget/task.ts";
+import { paceAtStart, type Shortage, shortage } from "../budget/wrap-up.ts";
 import type { LimitName } from "../core/limits.ts";
-import { fromUsd } from "../core/money.ts";
+import { fromUsd, type Money } from "../core/money.ts";
+import type { StopDetail } from "../core/task-record.ts";
 import type { Books } from "./books.ts";
 import { wake } from "./lifecycle.ts";
 
 export async function reserve(books: Books, reservation: Reservation): Promise<Reserved> {
-  const { caps, taskKey, ttlMs } = reservation;
+  const { caps, taskKey, quote } = reservation;
   const found = await books.lineage(taskKey);
-  const lineage = await wake(books, found, caps.account.maxConcurrentTasks);
-  if ("denied" in lineage) return { verdict: "refuse", denial: lineage };
+  const [own, ...ancestors] = found;
+  const lastWord = own !== undefined && quote.round !== undefined && mayHaveLastWord(own, books.now);
+  const stopped = lastWord && isOver(own) ? own : undefined;
+  const woken = await wake(books, stopped ? ancestors : found, caps.account.maxConcurrentTasks);
+  if ("denied" in woken) return { verdict: "refuse", denial: woken };
+  const lineage = stopped ? [stopped, ...woken] : woken;
 
   const refuse = (denial: Denial, by: string, scope: StopDetail["scope"], limit: LimitName): Reserved => {
+    if (stopped) return { verdict: "refuse", denial: { denied: "ended", task: stopped } };
     if (reservation.optional) return { verdict: "refuse", denial };
     for (const task of found) books.save({ ...task, refusedBy: { scope, limit } });
     return { verdict: "refuse", denial, ownLimit: by === taskKey ? limit : undefined };
@@ -22,46 +29,81 @@ export async function reserve(books: Books, reservation: Reservation): Promise<R
 
   for (const task of lineage) {
     const limit = countLimitReached(task, reservation.kind);
-    if (limit) return refuse({ denied: "count", task, limit }, task.key, "task", limit);
+    const excused = lastWord && limit === "maxToolCalls";
+    if (limit && !excused) return refuse({ denied: "count", task, limit }, task.key, "task", limit);
   }
 
   const day = caps.calendar.dayOf(books.now);
   const deadline = lineage[0]?.deadline;
   const timeLeftMs = deadline ? deadline - books.now : undefined;
-  const admission = admit(await balancesOf(books, lineage, reservation, day), reservation.quote);
-  switch (admission.verdict) {
-    case "hold": {
-      const { id, account, kind, name, owner } = reservation;
-      const call: Call = {
-        id,
-        taskKey,
-        account,
-        kind,
-        name,
-        owner,
-        day,
-        expiresAt: ttlMs === undefined ? null : books.now + ttlMs,
-        startedAt: books.now,
-        endedAt: null,
-        status: "running",
-        held: admission.amount,
-        outputCap: admission.outputCap ?? null,
-        cost: 0,
-        basis: null,
-        inputTokens: 0,
-        outputTokens: 0,
-      };
-      await books.book(lineage, undefined, call);
-      return { verdict: "hold", call, timeLeftMs };
-    }
-    case "refuse": {
-      const { balance, needed } = admission;
-      const resetsAt = balance.period && caps.calendar.startOf(periodAround(day, balance.period).next);
-      return refuse({ denied: "money", balance, needed, resetsAt }, balance.id, balance.scope, "maxEstimatedCostUsd");
-    }
-    default:
-      return { ...admission, timeLeftMs };
+  const balances = await balancesOf(books, lineage, reservation, day);
+  const admission = admit(balances, quote);
+  if (admission.verdict === "refuse") {
+    const { balance, needed } = admission;
+    const resetsAt = balance.period && caps.calendar.startOf(periodAround(day, balance.period).next);
+    return refuse({ denied: "money", balance, needed, resetsAt }, balance.id, balance.scope, "maxEstimatedCostUsd");
   }
+  if (admission.verdict !== "hold") return { ...admission, timeLeftMs };
+
+  const short = stopped ? undefined : shortage(lineage, balances, quote, books.now);
+  // No task is wrapped up over a bound that counting might bring down.
+  if (short?.limit === "maxEstimatedCostUsd" && quote.doubt?.kind === "uncounted")
+    return { verdict: "recount", timeLeftMs };
+  const call = newCall(books, reservation, day, admission, wrapUpFor(stopped, short, taskKey));
+  await books.book(
+    lineage.map((task) => marked(task, books, reservation, call, short)),
+    undefined,
+    call,
+  );
+  return { verdict: "hold", call, timeLeftMs };
+}
+
+function wrapUpFor(stopped: Task | undefined, short: Shortage | undefined, taskKey: string | null): Call["wrapUp"] {
+  if (stopped) return stopped.stopReason === "repeated_action" ? "repeats" : "maxToolCalls";
+  if (!short) return null;
+  return short.key === taskKey ? short.limit : "outer";
+}
+
+/** A task with what this call says about it, its totals aside. */
+function marked(task: Task, { now }: Books, { quote, prompt }: Reservation, call: Call, short?: Shortage): Task {
+  const refusedBy = short ? { scope: short.scope, limit: short.limit } : task.refusedBy;
+  if (task.key !== call.taskKey) return { ...task, refusedBy };
+  return {
+    ...task,
+    refusedBy,
+    prompt: prompt ?? task.prompt,
+    pace: quote.round ? paceAtStart(task, quote.round.continues, now) : task.pace,
+    lastWord: call.wrapUp ? "taken" : task.lastWord,
+  };
+}
+
+function newCall(
+  { now }: Books,
+  { id, taskKey, account, kind, name, owner, ttlMs }: Reservation,
+  day: Day,
+  { amount, outputCap }: { amount: Money; outputCap?: number },
+  wrapUp: Call["wrapUp"],
+): Call {
+  return {
+    id,
+    taskKey,
+    account,
+    kind,
+    name,
+    owner,
+    day,
+    wrapUp,
+    expiresAt: ttlMs === undefined ? null : now + ttlMs,
+    startedAt: now,
+    endedAt: null,
+    status: "running",
+    held: amount,
+    outputCap: outputCap ?? null,
+    cost: 0,
+    basis: null,
+    inputTokens: 0,
+    outputTokens: 0,
+  };
 }
 
 /** Every money limit over a call, innermost first. */

@@ -1,7 +1,8 @@
 import type { Day } from "../budget/calendar.ts";
 import type { Call, Funds } from "../budget/call.ts";
-import type { OwnedReference, Page, TaskQuery, Token } from "../budget/ledger.ts";
+import type { OwnedReference, Page, TaskQuery, Token, Watch } from "../budget/ledger.ts";
 import type { Task } from "../budget/task.ts";
+import type { Trail } from "../budget/trail.ts";
 import type { Instant } from "../core/time.ts";
 import type { Bucket } from "../resilience/rate-limit.ts";
 
@@ -20,6 +21,7 @@ export interface Tables {
   task(key: string): Eventually<Task | undefined>;
   tasksCalled(id: string, account?: string): Eventually<Task[]>;
   tasks(query: TaskQuery, now: Instant): Eventually<Task[]>;
+  tasksWith(keys: string[]): Eventually<Task[]>;
   endedAmong(keys: string[]): Eventually<Task[]>;
   idempotentTaskKey(digest: string): Eventually<string | undefined>;
   childKeys(parentKey: string): Eventually<string[]>;
@@ -27,6 +29,18 @@ export interface Tables {
   runningRoots(account: string, now: Instant): Eventually<number>;
   insertTask(task: Task, idempotencyDigest?: string): Eventually<void>;
   updateTask(task: Task): Eventually<void>;
+
+  trail(taskKey: string): Eventually<Trail | undefined>;
+  putTrail(taskKey: string, trail: Trail): Eventually<void>;
+
+  insertWatch(watch: Watch): Eventually<void>;
+  leaveWatch(id: string, dueAt: Instant): Eventually<void>;
+  deleteWatch(id: string): Eventually<void>;
+  /**
+   * Drops the watches that are due, and names their tasks unless another watch is connected or within its grace.
+   * First, watches whose owner holds no lease fall due at `orphansDueAt`, and those of `owner` no longer do.
+   */
+  desertedTaskKeys(owner: string, now: Instant, orphansDueAt: Instant): Eventually<string[]>;
 
   call(id: string): Eventually<Call | undefined>;
   calls(taskKey: string, page: Page): Eventually<Call[]>;

@@ -1,7 +1,8 @@
 import type { Denial } from "../budget/ledger.ts";
+import { MAX_NOTES_BYTES } from "../budget/notes.ts";
 import { MAX_DEPTH, type Task, type TaskRef, toolCalls } from "../budget/task.ts";
 import { formatUsd } from "../core/money.ts";
-import { Refusal } from "../core/refusal.ts";
+import { Refusal, tooLarge } from "../core/refusal.ts";
 
 /** A denial in the caller's words: what happened, and what to do. */
 export function refusalFor(denial: Denial): Refusal {
@@ -13,7 +14,7 @@ export function refusalFor(denial: Denial): Refusal {
       const [used, calls] = limit === "maxModelCalls" ? [task.modelCalls, "model"] : [toolCalls(task), "tool"];
       return new Refusal(
         "budget_exhausted",
-        `Task ${task.id} has made ${used} of ${task.limits[limit]} ${calls} calls. Start a task with a higher ${limit}.`,
+        `Task ${task.id} has made ${used} of ${task.limits[limit]} ${calls} calls. Continue it with a higher ${limit}.`,
       );
     }
     case "money":
@@ -27,6 +28,19 @@ export function refusalFor(denial: Denial): Refusal {
       );
     case "depth":
       return new Refusal("invalid_request", `Tasks nest at most ${MAX_DEPTH} deep. Open this one further up.`);
+    case "notes":
+      return tooLarge(
+        "The task's notes would have",
+        denial.size,
+        "bytes",
+        MAX_NOTES_BYTES,
+        "Store them elsewhere and note a link.",
+      );
+    case "final": {
+      const { id, stopReason } = denial.task;
+      const way = stopReason === "completed" ? "Start a new task" : "Continue that task instead";
+      return new Refusal("invalid_request", `This cannot go on, because task ${id} has ended (${stopReason}). ${way}.`);
+    }
   }
 }
 
@@ -41,20 +55,27 @@ function outOfMoney({ balance, needed, resetsAt }: Extract<Denial, { denied: "mo
         (pinned > 0 ? `, unsettled holds take another ${formatUsd(pinned)}` : "");
   const wayOut =
     resetsAt === undefined
-      ? "Start a task with a higher maxEstimatedCostUsd, or send less input."
+      ? "Continue it with a higher maxEstimatedCostUsd, or send less input."
       : `The cap resets at ${new Date(resetsAt).toISOString()}. Wait until then, or raise its maxEstimatedCostUsd.`;
   return new Refusal("budget_exhausted", `${state}, and this call needs at least ${formatUsd(needed)}. ${wayOut}`);
 }
 
 export const pastDeadline = (task: TaskRef): Refusal =>
-  new Refusal("budget_exhausted", `Task ${task.id} ran out of time. Start a task with a higher maxDurationMs.`);
+  new Refusal("budget_exhausted", `Task ${task.id} ran out of time. Continue it with a higher maxDurationMs.`);
 
 export function taskEnded(task: Task): Refusal {
   const reason = task.stopReason ?? "abandoned";
-  const limit = task.stopDetail?.limit;
+  const { limit, tools, times } = task.stopDetail ?? {};
+  if (limit === "repeats" || limit === "maxSameCalls") {
+    const cause = `Task ${task.id} was stopped for repeating ${tools?.join(", ")} ${times} times with the same arguments`;
+    return new Refusal(
+      reason,
+      `${cause}. Change course and continue it, or set polling on a tool that is meant to repeat.`,
+    );
+  }
   if (limit === "maxDurationMs") return pastDeadline(task);
   if (limit) {
-    const message = `Task ${task.id} was stopped at its ${limit} of ${task.limits[limit]}. Start a task with a higher one.`;
+    const message = `Task ${task.id} was stopped at its ${limit} of ${task.limits[limit]}. Continue it with a higher one.`;
     return new Refusal(reason, message);
   }
   const withParent = task.stopDetail?.scope === "parent" ? " with its parent" : "";

@@ -1,6 +1,6 @@
 import { EventEmitter, once } from "node:events";
 import type { Ledger } from "../budget/ledger.ts";
-import type { TaskRef } from "../budget/task.ts";
+import { stoppedSoftly, type TaskRef } from "../budget/task.ts";
 import { Refusal } from "../core/refusal.ts";
 import { MAX_TIMER_MS } from "../core/time.ts";
 import { pastDeadline, taskEnded } from "./denials.ts";
@@ -12,13 +12,14 @@ export class Flight {
   #deadline: NodeJS.Timeout | undefined;
   #expiresAt = Infinity;
   /** Fires when the caller leaves or the task is stopped, with the reason. */
-  readonly signal = this.#controller.signal;
+  readonly signal: AbortSignal = this.#controller.signal;
   held = false;
 
   constructor(
     readonly task: TaskRef | undefined,
     private readonly caller: AbortSignal,
     private readonly onLanding: () => void,
+    private readonly onDeadline: () => void,
   ) {
     if (caller.aborted) this.#follow();
     else caller.addEventListener("abort", this.#follow);
@@ -34,11 +35,11 @@ export class Flight {
 
   /** Takes the time left, not an instant, because only the store's clock counts. */
   expireIn(ms: number | undefined): void {
-    const { task } = this;
-    if (!task || ms === undefined || ms >= MAX_TIMER_MS) return;
+    if (ms === undefined || ms >= MAX_TIMER_MS) return;
     this.#expiresAt = performance.now() + ms;
     // Timers can fire a millisecond early, when the task would still read as running.
-    this.#deadline ??= setTimeout(() => this.abort(pastDeadline(task)), ms + 1);
+    clearTimeout(this.#deadline);
+    this.#deadline = setTimeout(() => this.onDeadline(), ms + 1);
   }
 
   land(): void {
@@ -58,10 +59,19 @@ export class Flights {
 
   board(task: TaskRef | undefined, caller: AbortSignal): Flight {
     const flights = this.#byTask.get(task?.key) ?? new Set();
-    const flight = new Flight(task, caller, () => {
+    const land = () => {
       if (flights.delete(flight) && flights.size === 0) this.#byTask.delete(task?.key);
       if (this.#byTask.size === 0) this.#events.emit("empty");
-    });
+    };
+    // The store is asked once more, since a Continue may have moved the deadline.
+    const expire = async (own: TaskRef) => {
+      const current = await this.ledger.task(own.key).catch(() => undefined);
+      const leftMs = (current?.deadline ?? 0) - this.ledger.now();
+      if (!flights.has(flight)) return;
+      if (leftMs > 0) flight.expireIn(leftMs);
+      else flight.abort(pastDeadline(own));
+    };
+    const flight: Flight = new Flight(task, caller, land, () => task && void expire(task));
     this.#byTask.set(task?.key, flights.add(flight));
     if (this.closing) flight.abort(shuttingDown());
     return flight;
@@ -78,7 +88,7 @@ export class Flights {
     const keys = [...this.#byTask.keys()].filter((key) => key !== undefined);
     if (keys.length === 0) return;
     for (const task of await this.ledger.ended(keys)) {
-      for (const flight of this.#byTask.get(task.key) ?? []) {
+      for (const flight of stoppedSoftly(task) ? [] : (this.#byTask.get(task.key) ?? [])) {
         // Work that a completed task has already paid for may finish.
         if (!flight.held || task.stopReason !== "completed") flight.abort(taskEnded(task));
       }

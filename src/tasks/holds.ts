@@ -4,7 +4,7 @@ import type { Call, CallKind, Charge } from "../budget/call.ts";
 import type { Ledger, Reserved } from "../budget/ledger.ts";
 import type { TaskRef } from "../budget/task.ts";
 import { newId } from "../core/ids.ts";
-import { accountLimits, type Limits } from "../core/limits.ts";
+import { accountLimits, type Limits, stoppingFor } from "../core/limits.ts";
 import { Refusal } from "../core/refusal.ts";
 import { formatDuration } from "../core/time.ts";
 import { unlessAborted } from "../resilience/watchdog.ts";
@@ -18,6 +18,8 @@ export interface Quotable {
   name: string;
   /** The task can do without it: it waits for no money, and its refusal is no mark against the task. */
   optional?: boolean;
+  /** A keyed hash of the user's latest message. */
+  prompt?: string;
   quote(): Quote;
   /** Makes the next quote tighter. Needed by whatever quotes with an `uncounted` doubt. */
   recount?(signal: AbortSignal): Promise<void>;
@@ -95,6 +97,7 @@ export class Holds {
       for (;;) {
         flight.signal.throwIfAborted();
         const { limits, calendar } = this.rules();
+        const wrapUp = flight.task && stoppingFor(limits, flight.task.type).wrapUp;
         const answer = await this.ledger.reserve({
           id: newId(ttlMs === undefined ? "c" : "h"),
           taskKey: flight.task?.key ?? null,
@@ -104,7 +107,8 @@ export class Holds {
           owner: ttlMs === undefined ? this.owner : null,
           ttlMs,
           optional: work.optional,
-          quote: work.quote(),
+          prompt: work.prompt,
+          quote: wrapUp ? work.quote() : { ...work.quote(), round: undefined },
           caps: { account: accountLimits(limits, account), app: limits.app, calendar },
           isQueued: (balanceId) => this.#queues.isQueuedBefore(ticket, balanceId),
         });

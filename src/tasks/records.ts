@@ -1,14 +1,12 @@
 import type { Call } from "../budget/call.ts";
 import { isPartial, type Task, toolCalls } from "../budget/task.ts";
 import { toUsd } from "../core/money.ts";
+import type { TaskRecord } from "../core/task-record.ts";
 import type { Instant } from "../core/time.ts";
 
 const iso = (instant: Instant | null) => (instant === null ? null : new Date(instant).toISOString());
 
-export type TaskRecord = ReturnType<typeof taskRecord>;
-
-/** A task as the API and the commands show it. */
-export const taskRecord = (task: Task, now: Instant) => ({
+export const taskRecord = (task: Task, now: Instant): TaskRecord => ({
   task_id: task.id,
   account_id: task.account,
   type: task.type,
@@ -20,7 +18,7 @@ export const taskRecord = (task: Task, now: Instant) => ({
   tool_calls: toolCalls(task),
   input_tokens: task.inputTokens,
   output_tokens: task.outputTokens,
-  elapsed_time: (task.endedAt ?? now) - task.createdAt,
+  elapsed_time: (task.endedAt ?? now) - task.createdAt - task.stoppedMs,
   estimated_cost: toUsd(task.spent),
   reserved_cost: toUsd(task.held),
   stop_reason: task.stopReason,
@@ -39,6 +37,7 @@ export const callRecord = (call: Call) => ({
   input_tokens: call.inputTokens,
   output_tokens: call.outputTokens,
   output_cap: call.outputCap,
+  wrap_up: call.wrapUp !== null,
   max_cost: toUsd(call.held),
   cost: toUsd(call.cost),
   basis: call.basis,

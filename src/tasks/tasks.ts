@@ -1,6 +1,7 @@
 import { LRUCache } from "lru-cache";
-import type { Ending, Ledger, Opening, Token } from "../budget/ledger.ts";
-import { isOver, type Task, type TaskRef } from "../budget/task.ts";
+import type { Denial, Ending, Ledger, Opening, Token } from "../budget/ledger.ts";
+import type { Notes } from "../budget/notes.ts";
+import { isOver, mayHaveLastWord, type Task, type TaskRef } from "../budget/task.ts";
 import { digest, newId, newSecret } from "../core/ids.ts";
 import { accountLimits, type Limits, type TaskLimits, taskLimits } from "../core/limits.ts";
 import { Refusal, rateLimited } from "../core/refusal.ts";
@@ -26,7 +27,7 @@ export interface CreatedTask {
 
 const DEFAULT_TYPE = "default";
 
-const refOf = ({ key, id, account, ancestors }: Task): TaskRef => ({ key, id, account, ancestors });
+const refOf = ({ key, id, account, type, ancestors }: Task): TaskRef => ({ key, id, account, type, ancestors });
 
 /** Opens, finds and ends tasks. */
 export class Tasks {
@@ -87,13 +88,24 @@ export class Tasks {
 
   async requireOpen(ref: TaskRef | undefined): Promise<void> {
     const task = ref && (await this.ledger.task(ref.key));
-    if (task && isOver(task)) throw taskEnded(task);
+    if (task && isOver(task) && !mayHaveLastWord(task, this.ledger.now())) throw taskEnded(task);
   }
 
   async end(task: TaskRef, ending: Ending): Promise<Task> {
     const ended = await this.ledger.end(task.key, ending);
     await this.flights.groundEnded();
     return ended;
+  }
+
+  async note(task: TaskRef, notes: Notes): Promise<Task> {
+    return granted(await this.ledger.note(task.key, notes));
+  }
+
+  /** A key's right alone: a token can never raise a limit. */
+  async continue(caller: Caller, task: TaskRef, added: TaskLimits): Promise<Task> {
+    if (caller.token) throw new Refusal("forbidden", "A token cannot continue a task. Use the account's key.");
+    const { maxConcurrentTasks } = accountLimits(this.limits(), task.account);
+    return granted(await this.ledger.resume(task.key, added, maxConcurrentTasks));
   }
 
   /** The rate limit at the entrance. Opening tasks and making calls each get the account's whole rate. */
@@ -119,7 +131,11 @@ export class Tasks {
       tokens: [],
       ...extra,
     });
-    if ("denied" in opened) throw refusalFor(opened);
-    return opened.task;
+    return granted(opened);
   }
+}
+
+function granted(answer: { task: Task } | Denial): Task {
+  if ("denied" in answer) throw refusalFor(answer);
+  return answer.task;
 }

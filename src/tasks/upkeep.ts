@@ -3,6 +3,7 @@ import { Refusal } from "../core/refusal.ts";
 import { causeOf, type Log } from "../telemetry/log.ts";
 import type { Flights } from "./flights.ts";
 import type { Holds } from "./holds.ts";
+import type { Watchers } from "./watchers.ts";
 
 const PATROL_MS = 200;
 const RENEW_MS = 1000;
@@ -21,6 +22,7 @@ export class Upkeep {
     private readonly ledger: Ledger,
     private readonly flights: Flights,
     private readonly holds: Holds,
+    private readonly watchers: Watchers,
     private readonly log: Log,
   ) {}
 
@@ -32,6 +34,7 @@ export class Upkeep {
         this.holds.patrolQueues();
         // A store that is down is reported by the renewal.
         this.flights.groundEnded().catch(() => {});
+        this.watchers.patrol().catch(() => {});
       }, PATROL_MS),
       setInterval(() => {
         this.#renewal ??= this.#renewOrReport(LEASE_MS);

@@ -1,7 +1,7 @@
 import type { WriteStream } from "node:tty";
 import { formatUsd, fromUsd } from "../../core/money.ts";
+import type { TaskRecord } from "../../core/task-record.ts";
 import { formatDuration } from "../../core/time.ts";
-import type { TaskRecord } from "../../tasks/records.ts";
 
 /** What a task has used of each limit, on one line. */
 export function usageLine({ limits, ...task }: TaskRecord): string {

@@ -1,6 +1,6 @@
 import { open } from "node:fs/promises";
 import type { Ending } from "../../budget/ledger.ts";
-import { isOver, revive, type Task } from "../../budget/task.ts";
+import { isOver, revive, stoppedSoftly, type Task } from "../../budget/task.ts";
 import type { Config } from "../../config/config.ts";
 import { loadConfig, parseConfig } from "../../config/load.ts";
 import { digest, newSecret } from "../../core/ids.ts";
@@ -47,7 +47,9 @@ export async function run(command: string[], options: RunOptions): Promise<numbe
           "OPENAI_BASE_URL and ANTHROPIC_BASE_URL, and then its spend was not limited.",
       );
     }
-    return task.stopReason === "budget_exhausted" ? STOPPED_BY_LIMIT : exit.status;
+    return task.stopReason === "budget_exhausted" || task.stopReason === "repeated_action"
+      ? STOPPED_BY_LIMIT
+      : exit.status;
   } finally {
     await gateway.close();
     await report?.close();
@@ -87,7 +89,13 @@ async function runAsTask(command: string[], options: RunOptions, config: Config,
     const now = await current();
     meter.show(taskRecord(now, ledger.now()));
     // A program that ends its own task may still have work to do.
-    return isOver(now) && now.stopReason !== "completed" && now.stopReason !== "failed";
+    // Nor is a model cut off in its last word.
+    return (
+      isOver(now) &&
+      !(stoppedSoftly(now) && now.openCalls > 0) &&
+      now.stopReason !== "completed" &&
+      now.stopReason !== "failed"
+    );
   })
     .catch(async (error) => {
       await tasks.end(task, { reason: "failed" });

@@ -19,7 +19,7 @@ export interface Exit {
   interrupted: boolean;
 }
 
-/** Runs a program until it exits, or until `graceMs` after `stopped` first says so. */
+/** Runs a program until it exits, or until `graceMs` after `stopped` begins to say so. */
 export async function supervise(
   [command = "", ...args]: string[],
   env: Environment,
@@ -42,7 +42,7 @@ export async function supervise(
   const { leader } = group;
   let endAt = Infinity;
   while (leader.exitCode === null && leader.signalCode === null) {
-    if (await stopped()) endAt = Math.min(endAt, performance.now() + graceMs);
+    endAt = (await stopped()) ? Math.min(endAt, performance.now() + graceMs) : Infinity;
     if (performance.now() >= endAt) void group.end(KILL_AFTER_MS);
     await Promise.race([group.exited, sleep(POLL_MS)]);
   }

@@ -27,7 +27,7 @@ export const chatWire: Wire = {
     return {
       model,
       parts: [...tools, ...messages],
-      toolNames: tools.map((tool) => asText(asObject(tool.function).name)),
+      toolNames: body.tool_choice === "none" ? [] : tools.map((tool) => asText(asObject(tool.function).name)),
       toolResults: messages.filter((message) => message.role === "tool").length,
       cap: (body.max_completion_tokens ?? body.max_tokens ?? undefined) as number | undefined,
       caching: "free",

@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { asObject, asObjects, asText, isCount, type JsonObject } from "../../core/json.ts";
 import { type Answer, type Conversation, Rejection, type Wire } from "./wire.ts";
 
@@ -11,20 +12,42 @@ export function messagesConversation(body: JsonObject): Conversation {
   return {
     model: asText(body.model),
     parts: [tools.length > 0 ? TOOL_PREAMBLE : "", ...tools, body.system ?? "", ...messages],
-    toolNames: tools.map((tool) => asText(tool.name)),
+    toolNames: asObject(body.tool_choice).type === "none" ? [] : tools.map((tool) => asText(tool.name)),
     toolResults: blocks.filter((block) => block.type === "tool_result").length,
     cap: body.max_tokens as number,
     caching: marked ? "paid" : "off",
   };
 }
 
-function message({ id, model, words, toolCalls, truncated, tokens }: Answer) {
+/** Binds a thinking block to the system prompt, the tools and every message before it. */
+const signatureAfter = ({ system, tools }: JsonObject, messages: JsonObject[]): string =>
+  createHash("sha256")
+    .update(JSON.stringify([system, tools, messages], (key, value) => (key === "cache_control" ? undefined : value)))
+    .digest("base64");
+
+function checkThinking(body: JsonObject): void {
+  const messages = asObjects(body.messages);
+  for (const [index, { content }] of messages.entries()) {
+    const { signature } = asObjects(content).find(({ type }) => type === "thinking") ?? {};
+    if (signature === undefined || signature === signatureAfter(body, messages.slice(0, index))) continue;
+    throw new Rejection(`messages.${index}: The thinking block is bound to a different conversation.`);
+  }
+}
+
+function message({ id, model, words, toolCalls, truncated, tokens }: Answer, body: JsonObject) {
+  const signature = signatureAfter(body, asObjects(body.messages));
+  const thinks = (asObject(body.thinking).type ?? "disabled") !== "disabled";
+  const content: JsonObject[] = [
+    ...(thinks ? [{ type: "thinking", thinking: "Let me think.", signature }] : []),
+    { type: "text", text: words.join("") },
+    ...toolCalls.map((call) => ({ type: "tool_use", ...call })),
+  ];
   return {
     id,
     type: "message",
     role: "assistant",
     model,
-    content: [{ type: "text", text: words.join("") }, ...toolCalls.map((call) => ({ type: "tool_use", ...call }))],
+    content,
     stop_reason: truncated ? "max_tokens" : toolCalls.length > 0 ? "tool_use" : "end_turn",
     stop_sequence: null,
     usage: {
@@ -46,14 +69,15 @@ export class MessagesWire implements Wire {
     if (isCount(budget) && (budget < 1024 || (budget >= body.max_tokens && !beta.includes("interleaved-thinking")))) {
       throw new Rejection("thinking.budget_tokens must be at least 1024 and less than max_tokens");
     }
+    checkThinking(this.#whole(body));
     return messagesConversation(this.#whole(body));
   }
 
   reply(answer: Answer, body: JsonObject) {
-    const reply = message(answer);
     const whole = this.#whole(body);
+    const reply = message(answer, whole);
     const messages = [...asObjects(whole.messages), { role: reply.role, content: reply.content }];
-    if (body.thread) this.#threads.set(answer.id, { ...whole, messages });
+    if (body.thread) this.#threads.set(answer.id, { ...whole, tool_choice: undefined, messages });
     return reply;
   }
 
@@ -67,16 +91,22 @@ export class MessagesWire implements Wire {
     const start = { ...rest, content: [], stop_reason: null, usage: { ...usage, output_tokens: 1 } };
     return [
       { type: "message_start", message: start },
-      ...block(
-        0,
-        { type: "text", text: "" },
-        answer.words.map((text) => ({ type: "text_delta", text })),
-      ),
-      ...answer.toolCalls.flatMap(({ input, ...call }, index) =>
-        block(index + 1, { type: "tool_use", ...call, input: {} }, [
-          { type: "input_json_delta", partial_json: JSON.stringify(input) },
-        ]),
-      ),
+      ...rest.content.flatMap(({ text, thinking, signature, input, ...own }, index) => {
+        if (text !== undefined)
+          return block(
+            index,
+            { ...own, text: "" },
+            answer.words.map((text) => ({ type: "text_delta", text })),
+          );
+        if (input)
+          return block(index, { ...own, input: {} }, [
+            { type: "input_json_delta", partial_json: JSON.stringify(input) },
+          ]);
+        return block(index, { ...own, thinking: "", signature: "" }, [
+          { type: "thinking_delta", thinking },
+          { type: "signature_delta", signature },
+        ]);
+      }),
       { type: "message_delta", delta: { stop_reason, stop_sequence: null }, usage },
       { type: "message_stop" },
     ];

@@ -27,7 +27,7 @@ export class ResponsesWire implements Wire {
     return {
       model: asText(body.model),
       parts: [...tools, body.instructions ?? "", ...items],
-      toolNames: tools.map((tool) => asText(tool.name)),
+      toolNames: body.tool_choice === "none" ? [] : tools.map((tool) => asText(tool.name)),
       toolResults: items.filter((item) => item.type === "function_call_output").length,
       cap,
       caching: "free",

@@ -68,8 +68,13 @@ export class SimulatedProvider {
     const turn = this.behaviour.model(conversation);
     const output = Math.min(turn.outputTokens, conversation.cap ?? Infinity);
     const truncated = output < turn.outputTokens;
-    const toolCalls = truncated ? [] : (turn.toolCalls ?? []).map((call, index) => ({ id: `${id}_${index}`, ...call }));
-    const words = Array.from({ length: Math.max(1, output - JSON.stringify(toolCalls).length) }, () => " word");
+    const toolCalls =
+      truncated || conversation.toolNames.length === 0
+        ? []
+        : (turn.toolCalls ?? []).map((call, index) => ({ id: `${id}_${index}`, ...call }));
+    const words = turn.text
+      ? [turn.text]
+      : Array.from({ length: Math.max(1, output - JSON.stringify(toolCalls).length) }, () => " word");
     const tokens = this.accounts.charge(conversation, output);
     return { id, model: conversation.model, words, toolCalls, truncated, tokens };
   }

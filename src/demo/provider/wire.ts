@@ -5,6 +5,7 @@ export interface Conversation {
   model: string;
   /** Tools, instructions and messages, in the order that a prompt cache sees them. */
   parts: unknown[];
+  /** Those that the model may call now. */
   toolNames: string[];
   toolResults: number;
   cap?: number;
@@ -15,6 +16,8 @@ export interface Conversation {
 /** What the simulated model would like to say. The request's cap may cut it short. */
 export interface Turn {
   outputTokens: number;
+  /** Filler unless set. */
+  text?: string;
   toolCalls?: { name: string; input: JsonObject }[];
 }
 

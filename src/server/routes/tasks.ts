@@ -11,16 +11,22 @@ import type { Services } from "../services.ts";
 
 const MAX_RESULT_BYTES = 1024 * 1024;
 
+const limits = fields({
+  maxModelCalls: z.int().min(0).max(1e12).optional(),
+  maxToolCalls: z.int().min(0).max(1e12).optional(),
+  maxDurationMs: duration.optional(),
+  maxEstimatedCostUsd: usd.optional(),
+}).nullish();
+
+const texts = z.array(z.string()).optional();
+
+const notes = fields({ findings: texts, open_questions: texts, answered: texts, checkpoint: z.unknown().optional() });
+
 const newTask = fields({
   account_id: label.nullish(),
   type: label.nullish(),
   parent_id: label.nullish(),
-  limits: fields({
-    maxModelCalls: z.int().min(0).optional(),
-    maxToolCalls: z.int().min(0).optional(),
-    maxDurationMs: duration.optional(),
-    maxEstimatedCostUsd: usd.optional(),
-  }).nullish(),
+  limits,
 });
 
 const ending = fields({ result: z.unknown().optional() });
@@ -95,6 +101,17 @@ export function taskRoutes(app: FastifyInstance, services: Services): void {
     const { cursor, limit } = read(fields({ ...page, limit: page.limit.default(1000) }), request.query);
     const rows = await ledger.calls(task.key, { after: cursor, limit: limit + 1 });
     return { calls: rows.slice(0, limit).map(callRecord), next_cursor: rows[limit] ? rows[limit - 1]?.id : null };
+  });
+
+  app.post("/v1/tasks/:id/notes", async (request: TaskRequest, reply) => {
+    const { caller, task, body } = await openTask(services, request, reply);
+    refuseWatchers(caller);
+    return record(await tasks.note(task, read(notes, (await body()).fields)));
+  });
+
+  app.post("/v1/tasks/:id/continue", async (request: TaskRequest, reply) => {
+    const { caller, task, body } = await openTask(services, request, reply);
+    return record(await tasks.continue(caller, task, read(fields({ limits }), (await body()).fields).limits ?? {}));
   });
 
   for (const [verb, reason] of Object.entries(ENDINGS)) {

@@ -13,12 +13,19 @@ export const assign = (fields: string[]): string => fields.map((field) => `${col
 
 export const TASK_CHANGING: (keyof Task)[] = [
   "activeAt",
+  "limits",
+  "deadline",
   "endedAt",
+  "stoppedMs",
   "stopReason",
   "stopDetail",
   "refusedBy",
   "cutShort",
+  "lastWord",
   "result",
+  "prompt",
+  "pace",
+  "modelMs",
   "modelCalls",
   "toolCallsMade",
   "toolCallsAsked",
@@ -37,10 +44,8 @@ export const TASK_FIELDS: (keyof Task)[] = [
   "type",
   "parentId",
   "ancestors",
-  "limits",
   "idleMs",
   "createdAt",
-  "deadline",
   ...TASK_CHANGING,
 ];
 
@@ -58,10 +63,11 @@ export const CALL_FIELDS: (keyof Call)[] = [
   "startedAt",
   "held",
   "outputCap",
+  "wrapUp",
   ...CALL_CHANGING,
 ];
 
-type JsonField = "ancestors" | "limits" | "stopDetail" | "refusedBy" | "result";
+type JsonField = "ancestors" | "limits" | "stopDetail" | "refusedBy" | "result" | "pace";
 
 export type TaskRow = Omit<Task, JsonField | "cutShort"> & Record<JsonField, string | null> & { cutShort: number };
 
@@ -76,6 +82,7 @@ export const taskToRow = (task: Task): TaskRow & { dueAt: number | null } => ({
   stopDetail: toJson(task.stopDetail),
   refusedBy: toJson(task.refusedBy),
   result: toJson(task.result),
+  pace: toJson(task.pace),
   cutShort: Number(task.cutShort),
   dueAt: dueAt(task),
 });
@@ -87,5 +94,6 @@ export const taskFromRow = (row: TaskRow): Task => ({
   stopDetail: fromJson(row.stopDetail),
   refusedBy: fromJson(row.refusedBy),
   result: fromJson(row.result),
+  pace: fromJson(row.pace),
   cutShort: row.cutShort === 1,
 });

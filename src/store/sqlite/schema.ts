@@ -23,10 +23,15 @@ const MIGRATIONS = [
     deadline INTEGER,
     due_at INTEGER,
     ended_at INTEGER,
+    stopped_ms INTEGER NOT NULL,
     stop_reason TEXT,
     stop_detail TEXT,
     refused_by TEXT,
     cut_short INTEGER NOT NULL,
+    last_word TEXT NOT NULL,
+    prompt TEXT,
+    pace TEXT,
+    model_ms INTEGER NOT NULL,
     model_calls INTEGER NOT NULL,
     tool_calls_made INTEGER NOT NULL,
     tool_calls_asked INTEGER NOT NULL,
@@ -60,6 +65,7 @@ const MIGRATIONS = [
     status TEXT NOT NULL,
     held INTEGER NOT NULL,
     output_cap INTEGER,
+    wrap_up TEXT,
     cost INTEGER NOT NULL,
     basis TEXT,
     input_tokens INTEGER NOT NULL,
@@ -92,6 +98,11 @@ const MIGRATIONS = [
     bequest TEXT NOT NULL,
     created_at INTEGER NOT NULL
   ) WITHOUT ROWID;
+
+  CREATE TABLE trails (task_key TEXT PRIMARY KEY, trail TEXT NOT NULL);
+
+  CREATE TABLE watches (id TEXT PRIMARY KEY, task_key TEXT NOT NULL, owner TEXT, due_at INTEGER) WITHOUT ROWID;
+  CREATE INDEX watches_by_task ON watches (task_key);
 
   CREATE TABLE buckets (id TEXT PRIMARY KEY, used REAL NOT NULL, at INTEGER NOT NULL) WITHOUT ROWID;
 

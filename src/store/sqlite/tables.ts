@@ -58,6 +58,7 @@ export function sqliteTables(db: Database): Tables {
         ? tasks(`${TASKS} WHERE id = ? LIMIT 2`, id)
         : tasks(`${TASKS} WHERE id = ? AND account = ?`, id, account),
     tasks: (query, now) => tasks(`${TASKS} WHERE ${filterOf(query)} ORDER BY seq DESC LIMIT @limit`, { ...query, now }),
+    tasksWith: (among) => tasks(`${TASKS} WHERE key IN (SELECT value FROM json_each(?))`, JSON.stringify(among)),
     endedAmong: (among) =>
       tasks(
         `${TASKS} WHERE key IN (SELECT value FROM json_each(?)) AND stop_reason <> 'abandoned'`,
@@ -75,6 +76,27 @@ export function sqliteTables(db: Database): Tables {
     insertTask: (task, idempotencyDigest) =>
       run(INSERT_TASK, { ...taskToRow(task), parentKey: task.ancestors[0], idempotencyDigest }),
     updateTask: (task) => run(UPDATE_TASK, taskToRow(task)),
+
+    trail(taskKey) {
+      const row = one<{ trail: string }>("SELECT trail FROM trails WHERE task_key = ?", taskKey);
+      return row && JSON.parse(row.trail);
+    },
+    putTrail: (taskKey, trail) => run("INSERT OR REPLACE INTO trails VALUES (?, ?)", taskKey, JSON.stringify(trail)),
+
+    insertWatch: (watch) => run("INSERT INTO watches VALUES (@id, @taskKey, @owner, NULL)", watch),
+    leaveWatch: (id, dueAt) => run("UPDATE watches SET owner = NULL, due_at = ? WHERE id = ?", dueAt, id),
+    deleteWatch: (id) => run("DELETE FROM watches WHERE id = ?", id),
+    desertedTaskKeys(owner, now, orphansDueAt) {
+      run("UPDATE watches SET due_at = NULL WHERE due_at IS NOT NULL AND owner = ?", owner);
+      run(
+        "UPDATE watches SET due_at = ? WHERE due_at IS NULL AND owner NOT IN (SELECT owner FROM leases)",
+        orphansDueAt,
+      );
+      const due = new Set(keys("DELETE FROM watches WHERE due_at <= ? RETURNING task_key AS key", now));
+      return [...due].filter(
+        (key) => !one("SELECT 1 FROM watches WHERE task_key = ? AND (due_at IS NULL OR owner IS NULL)", key),
+      );
+    },
 
     call: (id) => one<Call>(CALL_BY_ID, id),
     calls: (taskKey, { after, limit }) =>

@@ -2,6 +2,7 @@ import { asCount, asObject, asObjects, asText, isCount, type JsonObject, parseOb
 import type { Refusal } from "../../core/refusal.ts";
 import { type Dialect, nameOfError, type Reading, sseEvent, tokensIn } from "../models/dialect.ts";
 import { capped, demandOf, US_SURCHARGE } from "./request.ts";
+import { askedIn, messagesTalk, withoutThinking } from "./talk.ts";
 
 const ERROR_TYPES: Record<number, string> = {
   400: "invalid_request_error",
@@ -24,6 +25,8 @@ export const messages: Dialect = {
   path: "messages",
   demand: demandOf,
   changes: capped,
+  talk: messagesTalk,
+  redrafter: withoutThinking,
 
   readReply(reply, reading) {
     for (const [position, block] of asObjects(reply.content).entries()) readBlock(block, position, reading);
@@ -47,9 +50,12 @@ export const messages: Dialect = {
         case "content_block_start":
           readBlock(asObject(event.content_block), event.index, reading);
           break;
-        case "content_block_delta":
+        case "content_block_delta": {
           reading.outputSeen += tokensIn(delta.text ?? delta.partial_json ?? delta.thinking);
+          const call = reading.toolCalls.get(event.index);
+          if (call) call.input = asText(call.input) + asText(delta.partial_json);
           break;
+        }
         case "message_delta":
           readUsage(asObject(event.usage), reading);
           reading.truncated = delta.stop_reason === "max_tokens";
@@ -69,7 +75,7 @@ export const messages: Dialect = {
 };
 
 function readBlock(block: JsonObject, position: unknown, reading: Reading): void {
-  if (block.type === "tool_use") reading.toolCalls.add(position);
+  if (block.type === "tool_use") reading.toolCalls.set(position, askedIn(block));
   // A stream shows only a summary of the thinking that is billed.
   reading.unseenWork ||= asText(block.type).endsWith("thinking");
 }

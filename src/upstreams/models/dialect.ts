@@ -4,6 +4,7 @@ import { asObject, isCount, type JsonObject } from "../../core/json.ts";
 import { Refusal } from "../../core/refusal.ts";
 import { BROKE_OFF, type Fault } from "../../resilience/fault.ts";
 import type { RequestHeaders } from "../http.ts";
+import type { AskedCall, Talk } from "./conversation.ts";
 import type { Media } from "./media.ts";
 
 export type Api = "openai" | "anthropic";
@@ -22,12 +23,23 @@ export interface Dialect {
   demand(body: JsonObject, model: string): Demand;
   /** The top-level fields to set so that usage is reported and, given a cap, output stays within it. */
   changes(body: JsonObject, cap: number | undefined, context: CapContext): JsonObject;
+  /** Absent if its requests hold no conversation. */
+  talk?: Talk;
+  /** Mends the reply to a request that the gateway added a message to. */
+  redrafter?(): Redrafter;
   readReply(reply: JsonObject, reading: Reading): void;
   stream?: {
     readEvent(data: string, reading: Reading, body: JsonObject): Fate;
     /** An event that makes the official SDKs throw. */
     errorEvent(failure: Refusal): string;
   };
+}
+
+export interface Redrafter {
+  /** The top-level fields to set, if any. */
+  reply(reply: JsonObject): JsonObject | undefined;
+  /** The event's new data, or undefined to leave it out. */
+  event(data: string): string | undefined;
 }
 
 export interface CapContext {
@@ -97,7 +109,8 @@ export interface Reading {
   /** That error's type and code. */
   errorName?: string;
   truncated: boolean;
-  toolCalls: Set<unknown>;
+  /** By their places in the reply. */
+  toolCalls: Map<unknown, AskedCall>;
   references: Reference[];
 }
 
@@ -109,7 +122,7 @@ export const newReading = (): Reading => ({
   unreportedFees: false,
   failed: false,
   truncated: false,
-  toolCalls: new Set(),
+  toolCalls: new Map(),
   references: [],
 });
 

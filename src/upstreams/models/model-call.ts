@@ -19,12 +19,14 @@ import {
   statusOf,
 } from "../operation.ts";
 import { chargeRead, chargeUnread, type Terms } from "./charge.ts";
+import { type AskedCall, type Conversation, conversationOf } from "./conversation.ts";
 import { type Dialect, faultNamed, newReading, type Reading } from "./dialect.ts";
 import { outgoingPrompt } from "./outgoing.ts";
 import { type ModelRequest, Prompt } from "./prompt.ts";
 import type { Provider, WholeResponse } from "./provider.ts";
 import { hiddenIn, outputRange, quoteCall, UNBOUNDED } from "./quote.ts";
 import { Relay, type Sink } from "./relay.ts";
+import { redrafted, type Steering, steer } from "./steering.ts";
 
 /** A whole response, or what remains of a stream. */
 export type ModelReply = WholeResponse | { rest: string };
@@ -43,6 +45,13 @@ export class ModelCall implements Operation<ModelReply> {
   readonly name: string;
   readonly route: Route;
   readonly outgoing: Outgoing;
+  readonly optional: boolean = false;
+  prompt: string | undefined;
+  /** Words for the model, to go after its conversation. */
+  warning: string | undefined;
+  /** Set once a reply has come whole. */
+  replied: { id?: string; calls: AskedCall[] } | undefined;
+  #conversation: Conversation | undefined;
   readonly #terms: Terms;
   readonly #unpricedKind: string | undefined;
 
@@ -69,6 +78,12 @@ export class ModelCall implements Operation<ModelReply> {
     };
   }
 
+  conversation(): Conversation | undefined {
+    const { talk } = this.dialect;
+    this.#conversation ??= talk && conversationOf(talk, this.request.body.fields);
+    return this.#conversation;
+  }
+
   async measure(measuring: Measuring): Promise<void> {
     const { size, ledger } = this.around;
     const { demand, prompt } = this.#terms;
@@ -83,9 +98,11 @@ export class ModelCall implements Operation<ModelReply> {
 
   quote(): Quote {
     const { demand, prompt, price, facts, range } = this.#terms;
-    if (!price) return { fixed: Infinity, doubt: UNBOUNDED };
+    const chooses = this.dialect.talk?.choosesTools(this.request.body.fields);
+    const round = chooses ? { continues: Boolean(this.conversation()?.rounds.length) } : undefined;
+    if (!price) return { fixed: Infinity, doubt: UNBOUNDED, round: round && { ...round, inputTokens: 0, perInput: 0 } };
     const { allowanceUsd } = this.around.provider.settings;
-    return quoteCall(demand, prompt, { price, contextWindow: facts.contextWindow, allowanceUsd, range });
+    return quoteCall(demand, prompt, { price, contextWindow: facts.contextWindow, allowanceUsd, range, round });
   }
 
   recount(signal: AbortSignal): Promise<void> {
@@ -119,19 +136,26 @@ export class ModelCall implements Operation<ModelReply> {
     const { demand } = this.#terms;
     const reading = { ...newReading(), tier: demand.tier, surcharge: demand.surcharge };
     const watchdog = provider.watchdog(sending.signal);
+    const steering = steer(this.dialect, this.request.body.fields, sending.hold, this.warning);
     let response: HttpResponse | undefined;
     try {
-      response = await this.#post(sending, watchdog.signal);
+      response = await this.#post(sending, steering, watchdog.signal);
       const { status, headers } = response;
       if (stream && sink && status === 200 && String(headers["content-type"]).includes("event-stream")) {
-        return await this.#relay(stream, sink, response, reading, sending, watchdog);
+        const read = (given: string) => {
+          const fate = stream.readEvent(given, reading, this.request.body.fields);
+          const data = steering.redrafter ? steering.redrafter.event(given) : given;
+          return data === undefined ? { fate: "hide" as const, data: "" } : { fate, data };
+        };
+        return await this.#relay(new Relay(response, sink, read, sending.answered), reading, sending, watchdog);
       }
       const reply = await provider.readWhole(response);
       if (status >= 400) {
         return { reply, fault: faultOf(status, headers), charge: chargeUnread(this.#terms, status, "error", reading) };
       }
       this.dialect.readReply(parseObject(reply.body.toString()), reading);
-      return { reply, charge: await this.#charge(reading.failed ? "error" : "ok", reading, false) };
+      const charge = await this.#charge(reading.failed ? "error" : "ok", reading, false);
+      return { reply: redrafted(reply, steering.redrafter), charge };
     } catch (error) {
       const failure = provider.failure(error, watchdog.signal);
       const charge = chargeUnread(this.#terms, response?.status ?? 200, statusOf(failure), reading);
@@ -141,24 +165,15 @@ export class ModelCall implements Operation<ModelReply> {
     }
   }
 
-  async #relay(
-    stream: NonNullable<Dialect["stream"]>,
-    sink: Sink,
-    response: HttpResponse,
-    reading: Reading,
-    { last, answered }: Sending,
-    watchdog: Watchdog,
-  ): Promise<Outcome<ModelReply>> {
+  async #relay(relay: Relay, reading: Reading, { last }: Sending, watchdog: Watchdog): Promise<Outcome<ModelReply>> {
     const { provider } = this.around;
-    const read = (data: string) => stream.readEvent(data, reading, this.request.body.fields);
-    const relay = new Relay(response, sink, read, answered);
     const seen = (fault: Fault | undefined) =>
       fault && (relay.open ? { ...fault, effect: "delivered" as const } : fault);
     try {
       const rest = await relay.run(watchdog, !last);
       if (rest === undefined) throw provider.fault("closed the stream before its final event. Try again");
       return {
-        reply: relay.open ? { rest } : { ...response, body: Buffer.from(rest) },
+        reply: relay.open ? { rest } : { ...relay.response, body: Buffer.from(rest) },
         fault: seen(reading.failed ? faultNamed(reading.errorName) : undefined),
         charge: await this.#charge(reading.failed ? "error" : "ok", reading, reading.failed),
       };
@@ -170,7 +185,7 @@ export class ModelCall implements Operation<ModelReply> {
     }
   }
 
-  async #post({ target, hold }: Sending, signal: AbortSignal): Promise<HttpResponse> {
+  async #post({ target, hold }: Sending, steering: Steering, signal: AbortSignal): Promise<HttpResponse> {
     const { provider, size } = this.around;
     const { demand, facts } = this.#terms;
     const { body, headers, query } = this.request;
@@ -178,9 +193,15 @@ export class ModelCall implements Operation<ModelReply> {
     const bySize = (size.maxOutputTokens ?? Infinity) < (natural ?? 0) ? size.maxOutputTokens : undefined;
     const cap = await this.#withinWindow(hold.outputCap ?? bySize);
     const changes = this.dialect.changes(body.fields, cap, { headers, chatCapField: provider.settings.chatCapField });
-    const request = { path: this.dialect.path, query, headers, body: body.with(changes) };
+    const request = {
+      path: this.dialect.path,
+      query,
+      headers,
+      body: body.with({ ...changes, ...steering.changes }, steering.added),
+    };
     const response = await provider.send(target, request, signal);
     if (cap !== undefined) response.headers["x-taskgate-clamped"] = String(cap);
+    if (hold.wrapUp) response.headers["x-taskgate-wrap-up"] = "true";
     return response;
   }
 
@@ -194,6 +215,7 @@ export class ModelCall implements Operation<ModelReply> {
   }
 
   #charge(status: Charge["status"], reading: Reading, seenAll: boolean): Promise<Charge> {
+    if (status === "ok") this.replied = { id: reading.id, calls: [...reading.toolCalls.values()] };
     const quoted = this.#terms.price;
     // The provider says which tier it really served. One without a price of its own is billed as quoted.
     const price = quoted && (this.around.provider.prices.facts(this.name, reading.tier).price ?? quoted);

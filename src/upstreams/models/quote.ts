@@ -1,6 +1,7 @@
 import type { OutputQuote, Quote } from "../../budget/admit.ts";
 import { costOf, dearestRate, type Price } from "../../budget/price.ts";
 import { fromUsd, type Money } from "../../core/money.ts";
+import { ADVICE_TOKENS } from "./advice.ts";
 import type { Demand, Hidden } from "./dialect.ts";
 import type { ModelFacts } from "./price-book.ts";
 import type { Prompt } from "./prompt.ts";
@@ -32,10 +33,16 @@ interface Terms {
   contextWindow: number | undefined;
   allowanceUsd: number | undefined;
   range: OutputRange | undefined;
+  /** Set if the call could be made the last. */
+  round?: { continues: boolean };
 }
 
 /** The worst case of a model call, at the dearest rates that could apply. */
-export function quoteCall(demand: Demand, prompt: Prompt, { price, contextWindow, allowanceUsd, range }: Terms): Quote {
+export function quoteCall(
+  demand: Demand,
+  prompt: Prompt,
+  { price, contextWindow, allowanceUsd, range, round }: Terms,
+): Quote {
   const hidden = hiddenIn(prompt);
   const size = hidden ? Math.max(contextWindow ?? Infinity, prompt.bound) : prompt.bound;
   const surcharged = (rate: number) => Math.ceil(rate * (demand.surcharge ?? 1));
@@ -43,10 +50,11 @@ export function quoteCall(demand: Demand, prompt: Prompt, { price, contextWindow
   const perToken =
     surcharged(dearestRate(price, demand.output?.kinds ?? ["output"], size)) * (demand.output?.choices ?? 1);
   const fee = costOf(price, { requests: 1 });
-  const visible = prompt.bound * perInput + fee;
+  const visible = (prompt.bound + (round ? ADVICE_TOKENS : 0)) * perInput + fee;
   const quote = (fixed: Money, doubt: Quote["doubt"], rounds = 1): Quote => ({
     fixed,
     visible,
+    round: round && { ...round, inputTokens: prompt.bound, perInput },
     output: range && { ...range, perToken: perToken * rounds },
     doubt: prompt.countFailure ? UNBOUNDED : doubt,
   });

@@ -24,9 +24,9 @@ export class Relay {
   stalled = false;
 
   constructor(
-    private readonly response: HttpResponse,
+    readonly response: HttpResponse,
     private readonly sink: Sink,
-    private readonly read: (data: string) => Fate,
+    private readonly read: (data: string) => { fate: Fate; data: string },
     private readonly onAnswer: () => void,
   ) {}
 
@@ -47,8 +47,9 @@ export class Relay {
         ready += `: ${comment}\n\n`;
         events++;
       },
-      onEvent: ({ data, event }) => {
-        const fate = last === undefined ? this.read(data) : "hide";
+      onEvent: ({ data: given, event }) => {
+        if (last !== undefined) return;
+        const { fate, data } = this.read(given);
         if (fate === "last") last = sseEvent(data, event);
         else if (fate !== "hide") ready += sseEvent(data, event);
         if (fate === "pass" && !answering) this.onAnswer();

@@ -30,7 +30,7 @@ export function summarizer(
 
 /** A model call that the gateway makes itself, and can do without. */
 export class SummaryCall extends ModelCall {
-  readonly optional = true;
+  override readonly optional = true;
 
   constructor(text: string, model: string, maxBytes: number, around: Surroundings) {
     const { provider } = around;

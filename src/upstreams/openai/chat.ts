@@ -11,17 +11,22 @@ import {
 import { contentParts, Media } from "../models/media.ts";
 import { asksToReason, INPUT_KINDS, OVERHEAD, openAiError, tierAsked, tierServed, usageOf } from "./common.ts";
 import { imageTokens } from "./images.ts";
+import { chatTalk } from "./talk.ts";
 
 const CAP_FIELDS = ["max_completion_tokens", "max_tokens"];
 
 /** Speech at 10 tokens a second and 8 kbit/s, the thinnest MP3, comes to one token per 133 base64 characters. */
 const CHARS_PER_AUDIO_TOKEN = 64;
 
+/** Chat stores nothing, so the next request shows each call itself. */
+const SHOWN_NEXT_TIME = { id: "", name: "", input: "" };
+
 const wantsUsage = (body: JsonObject): boolean => asObject(body.stream_options).include_usage === true;
 
 export const chat: Dialect = {
   api: "openai",
   path: "chat/completions",
+  talk: chatTalk,
 
   demand(body, model) {
     const media = new Media();
@@ -121,7 +126,7 @@ function readChoice(choice: JsonObject, message: JsonObject, reading: Reading): 
   const calls = message.function_call ? [{ function: message.function_call }] : asObjects(message.tool_calls);
   for (const [position, call] of calls.entries()) {
     // Counted by position, because an agent acts on only one of several choices.
-    reading.toolCalls.add(asObject(call).index ?? position);
+    reading.toolCalls.set(asObject(call).index ?? position, SHOWN_NEXT_TIME);
     const { name, arguments: input } = asObject(call.function);
     reading.outputSeen += tokensIn(name) + tokensIn(input) + tokensIn(asObject(asObject(call).custom).input);
   }

@@ -12,6 +12,7 @@ import {
 import { contentParts, Media } from "../models/media.ts";
 import { asksToReason, INPUT_KINDS, OVERHEAD, openAiError, tierAsked, tierServed, usageOf } from "./common.ts";
 import { imageTokens } from "./images.ts";
+import { askedIn, responsesTalk } from "./talk.ts";
 
 /** Tools that the client runs, but that OpenAI describes to the model in words of its own. */
 const DESCRIBED_TOOLS = /^(computer|computer_use_preview|local_shell|shell|apply_patch|tool_search)$/;
@@ -52,6 +53,7 @@ function isReference(item: JsonObject): boolean {
 export const responses: Dialect = {
   api: "openai",
   path: "responses",
+  talk: responsesTalk,
 
   demand(body, model) {
     const media = new Media();
@@ -117,7 +119,7 @@ export const responses: Dialect = {
 
 function readItem(item: JsonObject, position: unknown, reading: Reading): void {
   reading.begun = true;
-  if (CLIENT_CALL.test(asText(item.type))) reading.toolCalls.add(position);
+  if (CLIENT_CALL.test(asText(item.type))) reading.toolCalls.set(position, askedIn(item));
   reading.unreportedFees ||= FEE_CALL.test(asText(item.type)) || item.type === "shell_call_output";
 }
 

@@ -40,6 +40,10 @@ export class ToolServer {
   /** Waits, for at most the tool's timeout, for a backend that has not listed it. */
   async find(tool: string, signal: AbortSignal): Promise<ServedTool | undefined> {
     if (!this.backend.tools.has(tool)) await this.#discover(tool, signal);
+    return this.known(tool);
+  }
+
+  known(tool: string): ServedTool | undefined {
     const definition = this.backend.tools.get(tool);
     return definition && this.#serve(definition);
   }

@@ -15,6 +15,9 @@ export interface ToolSettings extends InputRules, ResultRules {
   allowedKeys?: string[];
   /** What the tool says of itself unless set. */
   idempotent?: boolean;
+  /** Repeating it is normal. */
+  polling: boolean;
+  maxSameCalls?: number;
   breaker: BreakerSettings;
   retry: RetrySettings;
   cache: { enabled: boolean; ttlMs: number; shared: boolean };
@@ -23,6 +26,7 @@ export interface ToolSettings extends InputRules, ResultRules {
 const DEFAULTS: ToolSettings = {
   timeoutMs: 300_000,
   costUsd: 0,
+  polling: false,
   breaker: DEFAULT_BREAKER,
   retry: DEFAULT_RETRY,
   cache: { enabled: false, ttlMs: 60_000, shared: false },

@@ -11,7 +11,7 @@ import { Connections } from "../mcp/connections.ts";
 import { RestBackend } from "../rest/backend.ts";
 import type { BackendContext } from "./backend.ts";
 import { type ServerSettings, ToolServer } from "./server.ts";
-import { allows, type Bundle, covers, splitName } from "./settings.ts";
+import { allows, type Bundle, covers, SEPARATOR, splitName } from "./settings.ts";
 import type { ServedTool } from "./tool-call.ts";
 
 export interface ToolboxSettings {
@@ -79,6 +79,14 @@ export class Toolbox extends EventEmitter<{ changed: [] }> {
     if (tool) return tool;
     const missing = `There is no tool ${name.slice(0, 128)}${bundle ? " in this bundle" : ""}`;
     throw new Refusal("not_found", `${missing}. List the tools to see their names, <server>__<tool>.`);
+  }
+
+  /** Whether a model's name for a tool is that of a polling one. Clients put prefixes of their own before it. */
+  polls(name: string): boolean {
+    return [...this.servers].some(([server, own]) => {
+      const at = name.indexOf(server + SEPARATOR);
+      return at !== -1 && own.known(splitName(name.slice(at)).tool)?.settings.polling;
+    });
   }
 
   close(): Promise<void> {

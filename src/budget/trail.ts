@@ -1,0 +1,124 @@
+import { matchesGlob } from "../core/glob.ts";
+import type { RepeatRules } from "../core/limits.ts";
+import type { Instant } from "../core/time.ts";
+import { type Action, judge, recent, type Turn, turnsKept, type Verdict } from "./repeats.ts";
+import type { Task } from "./task.ts";
+
+/** What a task has done lately, for spotting loops. It holds tools' names, keyed hashes and times. */
+export interface Trail {
+  /** Its calls through the gateway, since the user's message `prompt`. */
+  tools?: ToolTrail;
+  /** Where each of its conversations with a model stands, the latest last. */
+  heads: Head[];
+}
+
+interface ToolTrail {
+  prompt: string | null;
+  turns: Turn[];
+  /** When the last turn ended, and the task's `modelMs` then. */
+  endedAt: Instant;
+  modelMs: number;
+  /** How often each call with a `maxSameCalls` was made, the latest last. */
+  same: [call: string, count: number][];
+}
+
+export interface Head {
+  /** By which the next request of that conversation finds it. */
+  keys: string[];
+  turns: Turn[];
+  warned: boolean;
+  repliedAt: Instant;
+  /** The calls that the reply asked for, since a request that names a stored reply does not repeat them. */
+  asked: (Omit<Action, "result"> & { id: string })[];
+}
+
+export const EMPTY_TRAIL: Trail = { heads: [] };
+
+const MAX_HEADS = 16;
+const MAX_SAME = 256;
+
+/** A turn this wide is a pool of workers, and no model's choice. */
+const MAX_TURN = 16;
+
+/** A gap that the task's own model calls do not explain. Where none pass the gateway, it must allow for them. */
+const waitMsFor = (rules: RepeatRules, task: Task): number => rules.waitMs ?? (task.modelCalls > 0 ? 2000 : 5000);
+
+const ignores = (rules: RepeatRules, tool: string): boolean =>
+  rules.ignore.some((pattern) => matchesGlob(pattern, tool));
+
+const toolTrail = ({ tools }: Trail, { prompt }: Task) => (tools?.prompt === prompt ? tools : undefined);
+
+export const timesMade = (trail: Trail, task: Task, call: string): number =>
+  toolTrail(trail, task)?.same.find(([known]) => known === call)?.[1] ?? 0;
+
+export interface ToolStep extends Action {
+  startedAt: Instant;
+  polling: boolean;
+  /** Whether it counts towards a `maxSameCalls`. */
+  counted: boolean;
+}
+
+/** The trail with one more call through the gateway, and what that call amounts to. */
+export function afterTool(trail: Trail, task: Task, step: ToolStep, rules: RepeatRules, now: Instant) {
+  const { startedAt, polling, counted, ...action } = step;
+  const before = toolTrail(trail, task) ?? { turns: [], endedAt: -Infinity, modelMs: 0, same: [] };
+  const last = before.turns.at(-1) ?? [];
+  const gapMs = startedAt - before.endedAt;
+  const parallel = gapMs < 0;
+  const waitMs = waitMsFor(rules, task);
+  const twin = parallel && last.some(({ call }) => call === action.call);
+
+  let turns: Turn[];
+  const slept = /sleep|wait|delay/i.test(action.tool) && now - startedAt >= waitMs;
+  if (!rules.enabled || polling || slept || ignores(rules, action.tool) || last.length >= MAX_TURN) turns = [];
+  else if (parallel) {
+    const known = last.some(({ call, result }) => call === action.call && result === action.result);
+    turns = [...before.turns.slice(0, -1), known ? last : [...last, action]];
+  } else turns = [...(gapMs - (task.modelMs - before.modelMs) >= waitMs ? [] : before.turns), [action]];
+
+  const count = timesMade(trail, task, action.call) + Number(!twin);
+  const others = before.same.filter(([call]) => call !== action.call);
+  const same = counted ? [...others, [action.call, count] as [string, number]].slice(-MAX_SAME) : before.same;
+  const tools = { prompt: task.prompt, turns: recent(turns, rules.times), endedAt: now, modelMs: task.modelMs, same };
+  // Counted one at a time, a loop has always passed its warning.
+  return { trail: { ...trail, tools }, count, verdict: judge(turns, rules.times, true) };
+}
+
+/** A request's tool results, with the calls that they answer where the request shows those. */
+export type Round = (Pick<Action, "result"> & Partial<Action> & { id: string })[];
+
+export interface Conversing {
+  /** Of the head that it would continue. */
+  key: string;
+  /** The last so many since the user spoke. The very last is new. */
+  rounds(count: number): Round[];
+  isPolling(tool: string): boolean;
+}
+
+/** Where a conversation stands with its newest round. One that the trail does not know is read from the request. */
+export function inConversation(trail: Trail, task: Task, request: Conversing, rules: RepeatRules, now: Instant) {
+  const head = trail.heads.findLast(({ keys }) => keys.includes(request.key));
+  let turns = head && now - head.repliedAt < waitMsFor(rules, task) ? head.turns : [];
+  for (const round of request.rounds(head ? 1 : turnsKept(rules.times))) {
+    const turn = round.map(({ id, result, ...shown }) => {
+      // A call that is neither shown nor known equals no other.
+      const { tool = "", call = id } = shown.call ? shown : (head?.asked.find((own) => own.id === id) ?? {});
+      return { tool, call, result };
+    });
+    const polls = turn.some(({ tool }) => ignores(rules, tool) || request.isPolling(tool));
+    turns = polls || turn.length > MAX_TURN ? [] : recent([...turns, turn], rules.times);
+  }
+  const verdict: Verdict = judge(turns, rules.times, head?.warned ?? false);
+  return { turns, verdict };
+}
+
+/** The trail once a conversation has moved on from the head at `key`. */
+export function withHead(trail: Trail, key: string | undefined, head: Head): Trail {
+  const others = trail.heads.filter(({ keys }) => !keys.some((own) => own === key || head.keys.includes(own)));
+  return { ...trail, heads: [...others, { ...head, asked: head.asked.slice(0, MAX_TURN) }].slice(-MAX_HEADS) };
+}
+
+/** Nothing before a Continue is a loop. The heads stay, or their conversations would be read again from the start. */
+export const forgiven = ({ heads }: Trail): Trail => ({
+  heads: heads.map((head) => ({ ...head, turns: [], warned: false })),
+});

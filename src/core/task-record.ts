@@ -1,0 +1,35 @@
+import type { LimitName, TaskLimits } from "./limits.ts";
+
+export type StopReason =
+  "completed" | "budget_exhausted" | "user_cancelled" | "repeated_action" | "failed" | "abandoned";
+
+export interface StopDetail {
+  /** `parent` if the task ended because an ancestor did. */
+  scope: "task" | "account" | "app" | "parent";
+  limit?: LimitName | "repeats" | "maxSameCalls";
+  /** What repeated, and how often. */
+  tools?: string[];
+  times?: number;
+}
+
+/** A task as the API, the commands and the SDK show it. Money is in USD and time in milliseconds. */
+export interface TaskRecord {
+  task_id: string;
+  account_id: string;
+  type: string;
+  parent_id: string | null;
+  status: "running" | "ended";
+  created_at: string | null;
+  ended_at: string | null;
+  model_calls: number;
+  tool_calls: number;
+  input_tokens: number;
+  output_tokens: number;
+  elapsed_time: number;
+  estimated_cost: number;
+  reserved_cost: number;
+  stop_reason: StopReason | null;
+  stop_detail: StopDetail | null;
+  limits: TaskLimits;
+  result: { partial: boolean; findings?: string[]; open_questions?: string[]; [field: string]: unknown };
+}

@@ -1,0 +1,97 @@
+import { ERROR_RESULT } from "../budget/repeats.ts";
+import { inConversation, type Round, withHead } from "../budget/trail.ts";
+import { canonical, parseObject } from "../core/json.ts";
+import { stoppingFor } from "../core/limits.ts";
+import { loopWarning } from "../upstreams/models/advice.ts";
+import type { AskedCall, Conversation } from "../upstreams/models/conversation.ts";
+import { forModels } from "./chain.ts";
+import { type RepeatNeeds, stopLoop, unlessUnavailable } from "./repeats.ts";
+
+/** Watches a task's conversations with a model, which show the tools that an agent runs itself. */
+export const conversationRepeats = ({ ledger, tasks, limits, fingerprint, isPolling }: RepeatNeeds) =>
+  forModels(async (context, next) => {
+    const { flight, operation } = context;
+    const { task } = flight;
+    const conversation = task && !operation.optional ? operation.conversation() : undefined;
+    if (!task || !conversation) return next(context);
+    const hashed = new Hashed(conversation, (text) => fingerprint(task.key + text));
+    operation.prompt = hashed.prompt;
+    const rules = stoppingFor(limits(), task.type).repeats;
+    if (!rules.enabled) return next(context);
+
+    const key = hashed.keyBefore;
+    const request = key === undefined ? undefined : { key, isPolling, rounds: (count: number) => hashed.rounds(count) };
+    const seen =
+      request && (await ledger.trail(task.key, (trail, own, now) => inConversation(trail, own, request, rules, now)));
+    const verdict = seen?.verdict;
+    if (verdict?.verdict === "warn") operation.warning = loopWarning(verdict);
+    if (verdict?.verdict === "stop") await stopLoop(tasks, task, "repeats", verdict);
+
+    const reply = await next(context);
+    const { id, calls = [] } = operation.replied ?? {};
+    if (!operation.replied || (calls.length === 0 && !seen)) return reply;
+    // A reply without calls ends the loop, and its request may be sent again, as after a Continue.
+    const keys = [...hashed.keysAfter(id), ...(calls.length === 0 && key ? [key] : [])];
+    const head = {
+      keys,
+      turns: calls.length > 0 ? (seen?.turns ?? []) : [],
+      warned: verdict?.verdict === "warn",
+      asked: calls.filter((call) => call.id).map((call) => hashed.call(call)),
+    };
+    await ledger
+      .trail(task.key, (trail, _task, repliedAt) => ({ trail: withHead(trail, key, { ...head, repliedAt }) }))
+      .catch(unlessUnavailable);
+    return reply;
+  });
+
+/** A conversation in the terms that may be stored. */
+class Hashed {
+  readonly prompt: string | undefined;
+
+  constructor(
+    private readonly conversation: Conversation,
+    private readonly fingerprint: (text: string) => string,
+  ) {
+    this.prompt = conversation.prompt && this.#hash(conversation.prompt);
+  }
+
+  /** The key that the request before this one left, if this one answers its tool calls. */
+  get keyBefore(): string | undefined {
+    const { rounds, previous, prompt } = this.conversation;
+    if (rounds.length === 0) return undefined;
+    return previous && !prompt && rounds.length === 1 ? this.#hash(previous) : this.#keyAt(rounds.length - 1);
+  }
+
+  /** The next request will repeat this one's history, or name its reply, or name the same stored conversation. */
+  keysAfter(replyId: string | undefined): string[] {
+    const { rounds, previous } = this.conversation;
+    const ids = [replyId, previous.startsWith("conv_") && previous].filter(Boolean);
+    return [this.#keyAt(rounds.length), ...ids.map((id) => this.#hash(id))];
+  }
+
+  rounds(count: number): Round[] {
+    return this.conversation.rounds.slice(-count).map((round) =>
+      round.map(({ id, call, content, isError }) => ({
+        ...(call && this.call(call)),
+        id: this.#hash(id),
+        result: isError ? ERROR_RESULT : this.#hash(content),
+      })),
+    );
+  }
+
+  call({ id, name, input }: AskedCall) {
+    const value = typeof input === "string" && input.startsWith("{") ? parseObject(input) : input;
+    return { id: this.#hash(id), tool: name.slice(0, 128), call: this.#hash(canonical([name, value])) };
+  }
+
+  #keyAt(count: number): string {
+    return this.#hash([this.prompt, count, this.conversation.rounds[count - 1]?.map(({ id }) => id)]);
+  }
+
+  /** Clients move `cache_control` from one request to the next. */
+  #hash(value: unknown): string {
+    return this.fingerprint(
+      String(JSON.stringify(value, (key, inner) => (key === "cache_control" ? undefined : inner))),
+    );
+  }
+}

@@ -1,0 +1,53 @@
+import type { CallToolResult } from "@modelcontextprotocol/client";
+import { ERROR_RESULT, type Verdict } from "../budget/repeats.ts";
+import { afterTool, timesMade } from "../budget/trail.ts";
+import { canonical } from "../core/json.ts";
+import { stoppingFor } from "../core/limits.ts";
+import { taskEnded } from "../tasks/denials.ts";
+import { loopStop, loopWarning } from "../upstreams/models/advice.ts";
+import { statusOf } from "../upstreams/operation.ts";
+import { forTools } from "./chain.ts";
+import { type RepeatNeeds, stopLoop, unlessUnavailable } from "./repeats.ts";
+
+/** Watches a task's calls through the gateway. Its warning goes into the result, where the model will read it. */
+export const toolRepeats = ({ ledger, tasks, limits, fingerprint }: RepeatNeeds) =>
+  forTools(async (context, next) => {
+    const { flight, operation } = context;
+    const { task } = flight;
+    const { name: tool, settings } = operation.tool;
+    const { maxSameCalls, polling } = settings;
+    const rules = task && stoppingFor(limits(), task.type).repeats;
+    if (!task || !rules || (!rules.enabled && maxSameCalls === undefined)) return next(context);
+    const call = fingerprint(task.key + canonical([tool, operation.args]));
+
+    if (maxSameCalls !== undefined) {
+      const times = await ledger.trail(task.key, (trail, own) => ({ count: timesMade(trail, own, call) }));
+      if (times.count >= maxSameCalls)
+        throw taskEnded(await stopLoop(tasks, task, "maxSameCalls", { tools: [tool], times: times.count }));
+    }
+
+    const startedAt = ledger.now();
+    const judged = async (result: string): Promise<Verdict> => {
+      const step = { tool, call, result, startedAt, polling, counted: maxSameCalls !== undefined };
+      const { verdict, count } = await ledger.trail(task.key, (trail, own, now) =>
+        afterTool(trail, own, step, rules, now),
+      );
+      if (verdict.verdict === "stop") await stopLoop(tasks, task, "repeats", verdict);
+      const lastAllowed = verdict.verdict === "pass" && count > 1 && count === maxSameCalls;
+      return lastAllowed ? { verdict: "warn", tools: [tool], times: count } : verdict;
+    };
+    const reply = await next(context).catch(async (failure) => {
+      if (statusOf(failure) !== "aborted") await judged(ERROR_RESULT).catch(unlessUnavailable);
+      throw failure;
+    });
+    const { isError, content, structuredContent } = reply;
+    const result = isError ? ERROR_RESULT : fingerprint(task.key + JSON.stringify([content, structuredContent]));
+    return withVerdict(reply, await judged(result).catch(unlessUnavailable));
+  });
+
+function withVerdict(reply: CallToolResult, verdict: Verdict | undefined): CallToolResult {
+  if (!verdict || verdict.verdict === "pass") return reply;
+  const text = verdict.verdict === "warn" ? loopWarning(verdict) : loopStop(verdict);
+  const _meta = { ...reply._meta, "taskgate/repeated": verdict };
+  return { ...reply, content: [...reply.content, { type: "text", text }], _meta };
+}

@@ -1,0 +1,66 @@
+import { asObject, asText, parseObject } from "../core/json.ts";
+
+/** The gateway's refusal, with its code, such as `budget_exhausted`. */
+export class TaskgateError extends Error {
+  override readonly name = "TaskgateError";
+
+  constructor(
+    message: string,
+    readonly code: string,
+    readonly status: number,
+  ) {
+    super(message);
+  }
+}
+
+/** The ends of the URLs that providers' SDKs call. */
+const MODEL_ROUTE = /\/(chat\/completions|responses|embeddings|messages(\/count_tokens)?|models)$/;
+
+/** The gateway, as one credential reaches it. */
+export class Api {
+  constructor(
+    readonly url: string,
+    private readonly headers: Record<string, string>,
+  ) {}
+
+  /** Sends a provider's request to the gateway instead, so the credential can reach no other host. */
+  readonly fetch: typeof fetch = async (input, init) => {
+    const asked = new URL(input instanceof Request ? input.url : input);
+    const route = MODEL_ROUTE.exec(asked.pathname)?.[0];
+    const isOwn = asked.href.startsWith(`${this.url}/`);
+    if (!isOwn && !route) {
+      throw new TypeError(`Taskgate does not serve ${asked.origin}${asked.pathname}. Wrap such a call in task.paid().`);
+    }
+    const headers = new Headers(init?.headers ?? (input instanceof Request ? input.headers : undefined));
+    headers.delete("x-api-key");
+    for (const [name, value] of Object.entries(this.headers)) headers.set(name, value);
+    const url = isOwn ? asked : `${this.url}/v1${route}${asked.search}`;
+    return fetch(input instanceof Request ? new Request(url, input) : url, { ...init, headers });
+  };
+
+  /** Throws a `TaskgateError` for anything but success. */
+  async open(path: string, init?: RequestInit): Promise<Response> {
+    const response = await this.fetch(this.url + path, init);
+    if (response.ok) return response;
+    const message = asText(asObject(parseObject(await response.text()).error).message);
+    const code = response.headers.get("x-taskgate-code") ?? "upstream_error";
+    throw new TaskgateError(
+      message || `${this.url} answered ${response.status}. Is it a Taskgate?`,
+      code,
+      response.status,
+    );
+  }
+
+  async get<Reply>(path: string): Promise<Reply> {
+    return (await (await this.open(path)).json()) as Reply;
+  }
+
+  async post<Reply>(path: string, body: object, headers: Record<string, string> = {}): Promise<Reply> {
+    const init = {
+      method: "POST",
+      body: JSON.stringify(body),
+      headers: { "content-type": "application/json", ...headers },
+    };
+    return (await (await this.open(path, init)).json()) as Reply;
+  }
+}

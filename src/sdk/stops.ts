@@ -1,0 +1,82 @@
+import { setMaxListeners } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
+import { EventSourceParserStream } from "eventsource-parser/stream";
+import type { TaskRecord } from "../core/task-record.ts";
+import type { Api } from "./api.ts";
+
+const RECONNECT_MS = 500;
+
+/** Jobs of one task follow each other closely, so its stream stays open for the next. */
+const LINGER_MS = 1000;
+
+/** The reason that a task's signal fires with. */
+export class TaskStopped extends Error {
+  override readonly name = "TaskStopped";
+
+  constructor(readonly record: TaskRecord) {
+    super(`Task ${record.task_id} has ended (${record.stop_reason}).`);
+  }
+}
+
+/** `abandoned` is only a guess, which the task's next call corrects. */
+export const hasStopped = ({ stop_reason }: TaskRecord): boolean => stop_reason !== null && stop_reason !== "abandoned";
+
+interface Watch {
+  stopped: AbortController;
+  done: AbortController;
+  users: number;
+  linger?: NodeJS.Timeout;
+}
+
+/** Turns the end of a task into a signal. All work on one task in this process shares one stream of events. */
+export class Stops {
+  readonly #watches = new Map<string, Watch>();
+
+  /** Runs `work` with a signal that fires when the task at `path` ends. */
+  async during<Value>(
+    api: Api,
+    path: string,
+    key: string,
+    work: (signal: AbortSignal) => Promise<Value>,
+  ): Promise<Value> {
+    const known = this.#watches.get(key);
+    // One that has fired may be from before a Continue.
+    const watch = known && !known.stopped.signal.aborted ? known : this.#open(api, path, key);
+    watch.users++;
+    clearTimeout(watch.linger);
+    try {
+      return await work(watch.stopped.signal);
+    } finally {
+      if (--watch.users === 0) watch.linger = setTimeout(() => this.#close(key, watch), LINGER_MS).unref();
+    }
+  }
+
+  #open(api: Api, path: string, key: string): Watch {
+    const watch = { stopped: new AbortController(), done: new AbortController(), users: 0 };
+    setMaxListeners(0, watch.stopped.signal);
+    this.#watches.set(key, watch);
+    void follow(api, path, watch);
+    return watch;
+  }
+
+  #close(key: string, watch: Watch): void {
+    if (this.#watches.get(key) === watch) this.#watches.delete(key);
+    watch.done.abort();
+  }
+}
+
+/** Reconnects for as long as it is needed. Meanwhile the gateway still refuses a stopped task's calls. */
+async function follow(api: Api, path: string, { stopped, done: { signal } }: Watch): Promise<void> {
+  while (!signal.aborted) {
+    try {
+      const { body } = await api.open(`${path}/events`, { signal });
+      for await (const { data } of body
+        ?.pipeThrough(new TextDecoderStream())
+        .pipeThrough(new EventSourceParserStream()) ?? []) {
+        const record: TaskRecord = JSON.parse(data);
+        if (hasStopped(record)) return stopped.abort(new TaskStopped(record));
+      }
+    } catch {}
+    await sleep(RECONNECT_MS, undefined, { ref: false });
+  }
+}

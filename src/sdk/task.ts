@@ -1,0 +1,106 @@
+import type { TaskRecord } from "../core/task-record.ts";
+import type { Api } from "./api.ts";
+
+/** All that another process needs in order to work on a task. Without a token it uses its own key. */
+export interface TaskRef {
+  id: string;
+  account: string;
+  token?: string;
+}
+
+export interface Notes {
+  findings?: string[];
+  openQuestions?: string[];
+  /** Open questions to take off the list. */
+  answered?: string[];
+  checkpoint?: unknown;
+}
+
+export interface PaidWork<Value> {
+  name: string;
+  /** The most that it can cost, in USD. */
+  maxCost: number;
+  /** What it counts as; a tool call unless set. */
+  kind?: "model" | "tool";
+  /** What it did cost. Without this, or if the work throws, `maxCost` is charged. */
+  cost?(value: Value): number | { cost: number; inputTokens?: number; outputTokens?: number };
+  ttlMs?: number;
+}
+
+/** An MCP tool result. */
+export interface ToolResult {
+  content: { type: string; text?: string; [field: string]: unknown }[];
+  structuredContent?: unknown;
+  isError?: boolean;
+}
+
+export const pathOf = (id: string): string => `/v1/tasks/${encodeURIComponent(id)}`;
+
+/** A running task, as the code that works on it sees it. */
+export class Task {
+  readonly id: string;
+  /** For any provider's SDK. It sends each request to the gateway, as a call of this task. */
+  readonly fetch: typeof fetch;
+  readonly #api: Api;
+  readonly #settler: Api;
+
+  constructor(
+    readonly ref: TaskRef,
+    /** Fires with a `TaskStopped` when the task ends, whoever ends it and wherever. */
+    readonly signal: AbortSignal,
+    /** Reads and cancels the task, and is safe in a browser. Only the process that opened the task has it. */
+    readonly watchToken: string | undefined,
+    apis: { own: Api; settler: Api },
+  ) {
+    this.id = ref.id;
+    this.fetch = apis.own.fetch;
+    this.#api = apis.own;
+    this.#settler = apis.settler;
+  }
+
+  record(): Promise<TaskRecord> {
+    return this.#api.get(pathOf(this.id));
+  }
+
+  /** Adds to what the task has to show if it is stopped. Notes are taken after a stop, too. */
+  note({ openQuestions, ...notes }: Notes): Promise<TaskRecord> {
+    return this.#api.post(`${pathOf(this.id)}/notes`, { ...notes, open_questions: openQuestions });
+  }
+
+  cancel(): Promise<TaskRecord> {
+    return this.#api.post(`${pathOf(this.id)}/cancel`, {});
+  }
+
+  /** Calls one of the gateway's tools, named `<server>__<tool>`. */
+  tool(name: string, args: object = {}): Promise<ToolResult> {
+    return this.#api.post(`/v1/tools/${encodeURIComponent(name)}`, args);
+  }
+
+  /** Reserves the cost of work that does not pass through the gateway, runs it if that fits, and settles. */
+  async paid<Value>(
+    { name, maxCost, kind = "tool", cost, ttlMs }: PaidWork<NoInfer<Value>>,
+    work: (signal: AbortSignal) => Promise<Value>,
+  ): Promise<Value> {
+    const hold = { kind, name, max_cost: maxCost, ttl_ms: ttlMs };
+    const { hold_id } = await this.#api.post<{ hold_id: string }>(`${pathOf(this.id)}/holds`, hold);
+    let used: ReturnType<NonNullable<typeof cost>> = maxCost;
+    try {
+      const value = await work(this.signal);
+      used = cost?.(value) ?? maxCost;
+      return value;
+    } finally {
+      const { cost, inputTokens, outputTokens } =
+        typeof used === "number" ? ({ cost: used } as Exclude<typeof used, number>) : used;
+      const settle = (cost: number) =>
+        this.#settler.post(`/v1/holds/${hold_id}/settle`, {
+          cost,
+          input_tokens: inputTokens,
+          output_tokens: outputTokens,
+        });
+      // A token cannot settle above its hold. If neither arrives, the hold is charged whole when its time is up.
+      await settle(cost)
+        .catch(() => settle(maxCost))
+        .catch(() => {});
+    }
+  }
+}

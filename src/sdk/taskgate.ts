@@ -1,0 +1,150 @@
+import { AsyncLocalStorage } from "node:async_hooks";
+import type { TaskLimits } from "../core/limits.ts";
+import type { StopReason, TaskRecord } from "../core/task-record.ts";
+import { Api } from "./api.ts";
+import { Stops } from "./stops.ts";
+import { pathOf, Task, type TaskRef } from "./task.ts";
+
+export interface TaskgateOptions {
+  /** `TASKGATE_URL`, or else http://127.0.0.1:8787. */
+  url?: string;
+  /** `TASKGATE_KEY`, or else the `TASKGATE_TOKEN` that `taskgate run` sets. */
+  key?: string;
+}
+
+export interface RunOptions {
+  type?: string;
+  /** They can only tighten the configured ones. */
+  limits?: TaskLimits;
+  /** For a key that serves many accounts. */
+  account?: string;
+  idempotencyKey?: string;
+  /** Cancels the task when it fires. */
+  signal?: AbortSignal;
+}
+
+interface Ended {
+  findings: string[];
+  openQuestions: string[];
+  checkpoint: unknown;
+  record: TaskRecord;
+  /** For `continue`. */
+  ref: TaskRef;
+}
+
+/** A partial outcome has the function's `value` if it still returned one, as after a wrap-up, and else its `error`. */
+export type Outcome<Value> = Ended &
+  (
+    | { status: "complete"; value: Value }
+    | { status: "partial"; reason: Exclude<StopReason, "completed">; value?: Value; error?: unknown }
+  );
+
+type Work<Value> = (task: Task) => Promise<Value>;
+
+/** Runs functions as tasks of one gateway. */
+export class Taskgate {
+  readonly url: string;
+  readonly #key: string | undefined;
+  readonly #current = new AsyncLocalStorage<Task>();
+  readonly #stops = new Stops();
+
+  constructor({
+    url = process.env.TASKGATE_URL,
+    key = process.env.TASKGATE_KEY ?? process.env.TASKGATE_TOKEN,
+  }: TaskgateOptions = {}) {
+    this.url = (url ?? "http://127.0.0.1:8787").replace(/(\/v1)?\/*$/, "");
+    this.#key = key;
+  }
+
+  /** The task that the calling code runs in, however deep in its promises and timers. */
+  get current(): Task | undefined {
+    return this.#current.getStore();
+  }
+
+  /** For a provider's client that outlives tasks: each request belongs to the current one, if there is one. */
+  readonly fetch: typeof fetch = async (input, init) => (this.current ?? this.#api({})).fetch(input, init);
+
+  /** Runs `work` as a new task, or as a child of the current one. An error that is no stop fails it, and is rethrown. */
+  async run<Value>(
+    { type, limits, account, idempotencyKey, signal }: RunOptions,
+    work: Work<Value>,
+  ): Promise<Outcome<Value>> {
+    signal?.throwIfAborted();
+    const parent = this.current?.ref;
+    const record = await this.#api(parent ?? { account }).post<TaskRecord & { token: string; watch_token: string }>(
+      "/v1/tasks",
+      { type, limits, parent_id: parent?.id },
+      idempotencyKey ? { "idempotency-key": idempotencyKey } : {},
+    );
+    const ref = { id: record.task_id, account: record.account_id, token: record.token };
+    return this.#finish(ref, work, signal, record.watch_token);
+  }
+
+  /** Sets a stopped task running again, with `limits` added to its own, and runs `work` in it. It needs a key. */
+  async continue<Value>(ref: TaskRef, { limits, signal }: Pick<RunOptions, "limits" | "signal">, work: Work<Value>) {
+    signal?.throwIfAborted();
+    await this.#api({ account: ref.account }).post(`${pathOf(ref.id)}/continue`, { limits });
+    return this.#finish(ref, work, signal);
+  }
+
+  /** Runs `work` in a task that some other code opened and will end, as a worker does. */
+  attach<Value>(ref: TaskRef, work: Work<Value>): Promise<Value> {
+    return this.#within(ref, work);
+  }
+
+  #within<Value>(ref: TaskRef, work: Work<Value>, watchToken?: string): Promise<Value> {
+    const own = this.#api(ref);
+    const settler = this.#key ? this.#api({ account: ref.account }) : own;
+    return this.#stops.during(own, pathOf(ref.id), JSON.stringify([ref.account, ref.id]), (signal) => {
+      const task = new Task(ref, signal, watchToken, { own, settler });
+      return this.#current.run(task, work, task);
+    });
+  }
+
+  async #finish<Value>(
+    ref: TaskRef,
+    work: Work<Value>,
+    signal?: AbortSignal,
+    watchToken?: string,
+  ): Promise<Outcome<Value>> {
+    const end = (verb: string) => this.#api(ref).post<TaskRecord>(`${pathOf(ref.id)}/${verb}`, {});
+    const cancel = () => void end("cancel").catch(() => {});
+    signal?.addEventListener("abort", cancel);
+    if (signal?.aborted) cancel();
+    const [settled] = await Promise.allSettled([this.#within(ref, work, watchToken)]);
+    signal?.removeEventListener("abort", cancel);
+
+    if (settled.status === "fulfilled") {
+      return outcomeOf(ref, await end(signal?.aborted ? "cancel" : "complete"), { value: settled.value });
+    }
+    const error = settled.reason;
+    const before = await this.#api(ref)
+      .get<TaskRecord>(pathOf(ref.id))
+      .catch(() => undefined);
+    const wasStopped = signal?.aborted || (before?.result.partial && before.stop_reason !== "abandoned");
+    const record = await end(signal?.aborted ? "cancel" : "fail").catch(() => undefined);
+    if (!record || !wasStopped) throw error;
+    return outcomeOf(ref, record, { error });
+  }
+
+  #api({ id, account, token = this.#key }: Partial<TaskRef>): Api {
+    if (!token) throw new TypeError("Taskgate has no key. Pass one to new Taskgate({ key }), or set TASKGATE_KEY.");
+    const names = { ...(id && { "x-task-id": id }), ...(account && { "x-account-id": account }) };
+    // A token names its task and account itself.
+    return new Api(this.url, { authorization: `Bearer ${token}`, ...(token === this.#key && names) });
+  }
+}
+
+function outcomeOf<Value>(
+  ref: TaskRef,
+  record: TaskRecord,
+  ending: { value: Value } | { error: unknown },
+): Outcome<Value> {
+  const { partial, findings = [], open_questions: openQuestions = [], checkpoint } = record.result;
+  const ended = { findings, openQuestions, checkpoint, record, ref };
+  if (!partial && "value" in ending) return { ...ended, ...ending, status: "complete" };
+  // A task that a budget held back without ending it has been ended here, in one of these two ways.
+  const { stop_reason: stated } = record;
+  const reason = stated === null || stated === "completed" || stated === "failed" ? "budget_exhausted" : stated;
+  return { ...ended, ...ending, status: "partial", reason };
+}

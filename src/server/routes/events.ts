@@ -1,0 +1,54 @@
+import type { FastifyInstance } from "fastify";
+import { z } from "zod";
+import type { Task } from "../../budget/task.ts";
+import { Refusal } from "../../core/refusal.ts";
+import { taskRecord } from "../../tasks/records.ts";
+import { sseEvent } from "../../upstreams/models/dialect.ts";
+import { fields, read } from "../fields.ts";
+import type { Services } from "../services.ts";
+import { openTask, type TaskRequest } from "./tasks.ts";
+
+/** A closed connection is noticed only when something is written to it. */
+const KEEP_ALIVE_MS = 5000;
+
+const options = fields({
+  cancel_on_disconnect: z.stringbool().default(false),
+  grace_ms: z.coerce.number().int().min(0).max(3_600_000).default(5000),
+  token: z.string().optional(),
+  watch_token: z.string().optional(),
+});
+
+export function eventRoutes(app: FastifyInstance, services: Services): void {
+  app.get("/v1/tasks/:id/events", { exposeHeadRoute: false }, async (request: TaskRequest, reply) => {
+    const { cancel_on_disconnect, grace_ms, token, watch_token: inQuery = token } = read(options, request.query);
+    // EventSource cannot set a header. URLs end up in logs, so only the token that cannot spend may stand in one.
+    if (inQuery && !inQuery.startsWith("tg_watch_")) {
+      throw new Refusal("unauthorized", "Only a watch_token may be in the URL. Send any other credential in a header.");
+    }
+    if (inQuery) request.headers.authorization = `Bearer ${inQuery}`;
+    const { task, signal } = await openTask(services, request, reply);
+    const response = reply.raw;
+    let shown = "";
+    let writtenAt = 0;
+
+    function see(current: Task): void {
+      if (!response.headersSent) {
+        reply.hijack();
+        const headers = { "content-type": "text/event-stream", "cache-control": "no-store", "x-accel-buffering": "no" };
+        response.writeHead(200, headers).write("retry: 1000\n\n");
+      }
+      const record = taskRecord(current, services.ledger.now());
+      const state = JSON.stringify({ ...record, elapsed_time: 0 });
+      // A reader that is behind skips to the latest record.
+      const behind = response.writableNeedDrain && record.status === "running";
+      if (behind || (state === shown && performance.now() - writtenAt < KEEP_ALIVE_MS)) return;
+      response.write(state === shown ? ": keep-alive\n\n" : sseEvent(JSON.stringify(record)));
+      [shown, writtenAt] = [state, performance.now()];
+    }
+
+    const graceMs = cancel_on_disconnect ? grace_ms : undefined;
+    const leave = await services.watchers.add(task, { see, close: () => response.end() }, graceMs);
+    if (signal.aborted) leave();
+    else response.once("close", leave);
+  });
+}

@@ -1,0 +1,45 @@
+import type { Denial } from "../budget/ledger.ts";
+import { MAX_NOTES_BYTES, type Notes, withNotes } from "../budget/notes.ts";
+import { continued, isOver, ownDeadline, type Task } from "../budget/task.ts";
+import { forgiven } from "../budget/trail.ts";
+import type { TaskLimits } from "../core/limits.ts";
+import type { Books } from "./books.ts";
+import { slotsFull } from "./lifecycle.ts";
+
+export async function note(books: Books, key: string, notes: Notes): Promise<{ task: Task } | Denial> {
+  const before = await books.task(key);
+  const task = { ...before, result: withNotes(before.result, notes) };
+  const size = Buffer.byteLength(JSON.stringify(task.result));
+  if (size > MAX_NOTES_BYTES) return { denied: "notes", size };
+  books.save(task);
+  return { task };
+}
+
+export async function resume(
+  books: Books,
+  key: string,
+  added: TaskLimits,
+  slots: number | undefined,
+): Promise<{ task: Task } | Denial> {
+  const [task, ...ancestors] = (await books.lineage(key)) as [Task, ...Task[]];
+  const over = task.stopReason === "completed" ? task : ancestors.findLast(isOver);
+  if (over) return { denied: "final", task: over };
+  const needsSlot = ancestors.length === 0 && task.stopReason !== null;
+  const full = needsSlot && (await slotsFull(books, task.account, slots));
+  return full || { task: await revive(books, task, ancestors[0], added) };
+}
+
+/** Descendants that stopped only because the task did go on with it. */
+async function revive(books: Books, before: Task, parent: Task | undefined, added: TaskLimits): Promise<Task> {
+  const task = continued(before, parent, added, books.now);
+  books.save(task);
+  const trail = await books.tables.trail(task.key);
+  if (trail) await books.tables.putTrail(task.key, forgiven(trail));
+  for (const childKey of await books.tables.childKeys(task.key)) {
+    const child = await books.task(childKey);
+    const { scope, limit } = child.stopDetail ?? {};
+    const inherited = scope === "parent" || (limit === "maxDurationMs" && ownDeadline(child) !== child.deadline);
+    if (!isOver(child) || inherited) await revive(books, child, task, {});
+  }
+  return task;
+}

@@ -1,0 +1,69 @@
+import { asObject, asObjects, asText, type JsonObject, parseObject } from "../../core/json.ts";
+import { type AskedCall, type Entry, type Talk, wordsOf } from "../models/conversation.ts";
+import type { Redrafter } from "../models/dialect.ts";
+
+export const askedIn = ({ id, name, input }: JsonObject): AskedCall => ({ id: asText(id), name: asText(name), input });
+
+const previous = (body: JsonObject): string => asText(asObject(body.thread).previous_message_id);
+
+function entriesOf({ role, content }: JsonObject): Entry[] {
+  const blocks = asObjects(content);
+  if (role === "assistant") return [{ calls: blocks.filter(({ type }) => type === "tool_use").map(askedIn) }];
+  if (role !== "user") return [];
+  const results = blocks
+    .filter(({ type }) => type === "tool_result")
+    .map((block) => ({
+      resultOf: asText(block.tool_use_id),
+      content: block.content,
+      isError: block.is_error === true,
+    }));
+  // Coding agents put notes of their own beside a tool's result.
+  const user =
+    results.length > 0 ? wordsOf(blocks.filter(({ text }) => !/^\s*<system-/.test(asText(text)))) : wordsOf(content);
+  return results.length > 0 && user.trim() === "" ? results : [...results, { user }];
+}
+
+export const messagesTalk: Talk = {
+  field: "messages",
+  previous,
+  history: ({ messages }) => asObjects(messages).flatMap(entriesOf),
+  choosesTools(body) {
+    // A thread keeps its tools, so a later turn shows them only by answering one.
+    const answersTool = () =>
+      asObjects(body.messages)
+        .flatMap(entriesOf)
+        .some((entry) => "resultOf" in entry);
+    const hasTools = asObjects(body.tools).length > 0 || (previous(body) !== "" && answersTool());
+    return hasTools && (asObject(body.tool_choice).type ?? "auto") === "auto";
+  },
+  withoutTools: { tool_choice: { type: "none" } },
+  // No user may follow a system message, and a last message of the assistant's is one for the model to complete.
+  message: ({ messages }, content) =>
+    asObjects(messages).at(-1)?.role === "user" ? { role: "user", content } : undefined,
+};
+
+const isThinking = (block: unknown): boolean => asText(asObject(block).type).endsWith("thinking");
+
+/**
+ * A thinking block is bound to all that came before it. One that follows the gateway's message would make the
+ * client's later requests invalid, since they lack that message. A reply without any is always valid.
+ */
+export function withoutThinking(): Redrafter {
+  const dropped: number[] = [];
+  return {
+    reply: ({ content }) =>
+      asObjects(content).some(isThinking)
+        ? { content: asObjects(content).filter((block) => !isThinking(block)) }
+        : undefined,
+    event(data) {
+      const event = parseObject(data);
+      const { index } = event;
+      if (typeof index !== "number") return data;
+      if (isThinking(event.content_block)) dropped.push(index);
+      if (dropped.includes(index)) return undefined;
+      return dropped.length === 0
+        ? data
+        : JSON.stringify({ ...event, index: index - dropped.filter((own) => own < index).length });
+    },
+  };
+}

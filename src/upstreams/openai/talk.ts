@@ -1,0 +1,53 @@
+import { asObject, asObjects, asText, type JsonObject } from "../../core/json.ts";
+import { type AskedCall, type Entry, type Talk, wordsOf } from "../models/conversation.ts";
+
+const shared = {
+  choosesTools: ({ tools, tool_choice: choice = "auto" }: JsonObject) =>
+    asObjects(tools).length > 0 && (choice === "auto" || choice === null || modeOf(asObject(choice)) === "auto"),
+  withoutTools: { tool_choice: "none" },
+};
+
+/** `allowed_tools` narrows the choice, and has its mode nested in chat but not in Responses. */
+const modeOf = (choice: JsonObject) => asObject(choice.allowed_tools).mode ?? choice.mode;
+
+export const chatTalk: Talk = {
+  ...shared,
+  field: "messages",
+  previous: () => "",
+  history: ({ messages }) =>
+    asObjects(messages).flatMap(({ role, content, tool_calls, tool_call_id }): Entry[] => {
+      if (role === "user") return [{ user: wordsOf(content) }];
+      if (role === "tool") return [{ resultOf: asText(tool_call_id), content }];
+      const calls = asObjects(tool_calls).map((call) => {
+        const { name, input, arguments: args = input } = asObject(call.function ?? call.custom);
+        return { id: asText(call.id), name: asText(name), input: args };
+      });
+      return role === "assistant" ? [{ calls }] : [];
+    }),
+  // A last message of the assistant's is one that the model is to complete.
+  message: ({ messages }, content) =>
+    asObjects(messages).at(-1)?.role === "assistant" ? undefined : { role: "user", content },
+};
+
+export const askedIn = (item: JsonObject): AskedCall => ({
+  id: asText(item.call_id),
+  name: asText(item.name ?? item.type),
+  input: item.arguments ?? item.input ?? item.action ?? item.operation,
+});
+
+export const responsesTalk: Talk = {
+  ...shared,
+  field: "input",
+  previous: (body) => asText(body.previous_response_id ?? asObject(body.conversation).id ?? body.conversation),
+  history: ({ input }) =>
+    (typeof input === "string" ? [{ role: "user", content: input }] : asObjects(input)).flatMap(
+      (item: JsonObject): Entry[] => {
+        if (item.role === "user") return [{ user: wordsOf(item.content) }];
+        if (item.role === "system" || item.role === "developer") return [];
+        if (asText(item.type).endsWith("_call_output"))
+          return [{ resultOf: asText(item.call_id), content: item.output }];
+        return [{ calls: item.call_id ? [askedIn(item)] : [] }];
+      },
+    ),
+  message: (_body, content) => ({ role: "user", content }),
+};

@@ -1,0 +1,119 @@
+import { describe, expect, test } from "vitest";
+import { gatewayFor, KEYS, times } from "./support/gateway.ts";
+import { closedGate, simulatedProvider } from "./support/provider.ts";
+
+async function setUp(limits = {}, settings = {}) {
+  const clock = { now: Date.now() };
+  const gateway = await gatewayFor(await simulatedProvider(), settings, { clock: () => clock.now });
+  const task = await gateway.task(limits);
+  return {
+    gateway,
+    task,
+    clock,
+    resume: (added, key) => gateway.post(`${task.path}/continue`, { limits: added }, key),
+  };
+}
+
+describe("notes", () => {
+  test("from many workers add up, before and after a stop, and outlast a result", async () => {
+    const { gateway, task } = await setUp();
+    const note = (notes, key = task.token) => gateway.post(`${task.path}/notes`, notes, key);
+    await note({ open_questions: ["a?", "b?"], checkpoint: { page: 1 } });
+    await times(20, (worker) => note({ findings: [`f${worker % 10}`] }));
+    await gateway.post(`${task.path}/cancel`);
+    await note({ answered: ["a?"], checkpoint: { page: 2 } });
+    const { result } = (await gateway.post(`${task.path}/complete`, { result: { answer: 42 } })).body;
+
+    expect(result).toMatchObject({ partial: true, answer: 42, open_questions: ["b?"], checkpoint: { page: 2 } });
+    expect(result.findings).toHaveLength(10);
+    expect((await note({ findings: ["x"] }, task.watch_token)).code).toBe("forbidden");
+  });
+
+  test("past their limit are refused, and the earlier ones stay", async () => {
+    const { gateway, task } = await setUp();
+    const note = (finding) => gateway.post(`${task.path}/notes`, { findings: [finding.repeat(200_000)] });
+    expect([(await note("a")).status, (await note("b")).code]).toEqual([200, "too_large"]);
+    expect((await task.record()).result.findings).toHaveLength(1);
+  });
+});
+
+describe("continuing", () => {
+  test("adds to the limits, and keeps the totals, the notes and the token", async () => {
+    const { gateway, task, resume } = await setUp({ maxModelCalls: 1, maxEstimatedCostUsd: 0.1 });
+    await gateway.post(`${task.path}/notes`, { findings: ["a"] });
+    await gateway.chat(task.token);
+    expect((await gateway.chat(task.token)).message).toContain("Continue it");
+
+    const { body } = await resume({ maxModelCalls: 1, maxEstimatedCostUsd: 0.2, maxToolCalls: 5 });
+
+    expect(body).toMatchObject({
+      status: "running",
+      stop_reason: null,
+      model_calls: 1,
+      result: { partial: false, findings: ["a"] },
+    });
+    expect(body.limits).toEqual({ maxModelCalls: 2, maxEstimatedCostUsd: 0.3 });
+    expect([(await gateway.chat(task.token)).status, (await gateway.chat(task.token)).status]).toEqual([200, 402]);
+  });
+
+  test("is for the account's own key, needs a slot, and stays under the account's cap", async () => {
+    const account = { maxConcurrentTasks: 1, maxEstimatedCostUsd: 0.001 };
+    const { gateway, task, resume } = await setUp({ maxEstimatedCostUsd: 0 }, { limits: { account } });
+    await gateway.chat(task.token);
+    const other = await gateway.task();
+    const codes = await Promise.all(
+      [task.token, task.watch_token, KEYS.globex, KEYS.acme].map((key) => resume({}, key)),
+    );
+    expect(codes.map(({ code }) => code)).toEqual(["forbidden", "forbidden", "not_found", "too_many_tasks"]);
+
+    await gateway.post(`${other.path}/complete`);
+    expect((await gateway.post(`${other.path}/continue`)).message).toContain("has ended (completed)");
+    await resume({ maxEstimatedCostUsd: 9 });
+    expect((await gateway.chat(task.token)).message).toContain("Account acme");
+  });
+
+  test("does not count the time spent stopped", async () => {
+    const { gateway, task, clock, resume } = await setUp({ maxDurationMs: 60_000 });
+    clock.now += 20_000;
+    await gateway.post(`${task.path}/cancel`);
+    clock.now += 3_600_000;
+    expect((await resume({ maxDurationMs: 10_000 })).body.elapsed_time).toBe(20_000);
+    clock.now += 49_999;
+    expect((await task.record()).status).toBe("running");
+    clock.now += 1;
+    expect(await task.record()).toMatchObject({ elapsed_time: 70_000, stop_reason: "budget_exhausted" });
+  });
+
+  test.for(["cancel", "deadline"])(
+    "after a %s brings back the children that stopped with it, and no others",
+    async (cause) => {
+      const { gateway, task, clock, resume } = await setUp({ maxDurationMs: 60_000 });
+      const [child, done] = await times(2, () => gateway.task({}, {}, task.token));
+      const grandchild = await gateway.task({}, {}, child.token);
+      await gateway.post(`${done.path}/complete`);
+      if (cause === "cancel") await gateway.post(`${task.path}/cancel`);
+      clock.now += 100_000;
+      expect((await gateway.post(`${child.path}/continue`)).message).toContain("Continue that task instead");
+
+      await resume({ maxDurationMs: 60_000 });
+
+      expect([(await gateway.chat(grandchild.token)).status, (await gateway.chat(done.token)).code]).toEqual([
+        200,
+        "completed",
+      ]);
+    },
+  );
+
+  test("a running task moves the deadline of its call in flight", async () => {
+    const gate = closedGate();
+    const provider = await simulatedProvider({}, gate);
+    const gateway = await gatewayFor(provider);
+    const task = await gateway.task({ maxDurationMs: 2000 });
+    const call = gateway.chat(task.token);
+    await expect.poll(() => provider.requests.length).toBe(1);
+    await gateway.post(`${task.path}/continue`, { limits: { maxDurationMs: 600_000 } });
+    await expect.poll(async () => (await task.record()).elapsed_time).toBeGreaterThan(2300);
+    gate.open();
+    expect((await call).status).toBe(200);
+  });
+});
