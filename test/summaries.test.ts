@@ -10,7 +10,7 @@ async function setUp(provider, { limits = {}, tool = {}, ...summarize } = {}) {
   const api = await backend(answering(200, REPORT));
   const contextBudget = { maxBytes: 1500, summarize: { model: GPT, ...summarize } };
   const tools = { it: { path: "/", redact: "$.ssn", contextBudget, ...tool } };
-  const gateway = await gatewayFor(provider, { servers: { api: { url: api.url, tools } } });
+  const gateway = await gatewayFor(provider, { repeats: false, servers: { api: { url: api.url, tools } } });
   const task = await gateway.task(limits);
   return { task, call: async () => (await gateway.post("/v1/tools/api__it", {}, task.token)).body };
 }

@@ -1,10 +1,10 @@
 import { readFile } from "node:fs/promises";
-import type { CallToolResult } from "@modelcontextprotocol/client";
+import { type CallToolResult, isCallToolResult } from "@modelcontextprotocol/client";
 import type { Config } from "../config/config.ts";
 import { loadConfig } from "../config/load.ts";
 import { suggest } from "../config/sections.ts";
 import { parseMarked, unmarkNumbers, writeExact } from "../core/exact-json.ts";
-import { asObject, asObjects, type JsonObject, parseObject } from "../core/json.ts";
+import { asObject, type JsonObject, parseObject } from "../core/json.ts";
 import { JsonBody } from "../core/json-body.ts";
 import type { Rate } from "../core/limits.ts";
 import { Refusal } from "../core/refusal.ts";
@@ -48,7 +48,8 @@ export async function explain(name: string, options: ExplainOptions): Promise<vo
   try {
     if (args !== undefined)
       console.log(`\nArguments\n${table(await onArguments(guards, name, settings, args, operation))}`);
-    if (reply !== undefined) console.log(`\nReply\n${await onReply(guards, name, settings, reply)}`);
+    if (reply !== undefined)
+      console.log(`\nReply\n${await onReply(guards, name, settings, reply, operation !== undefined)}`);
   } finally {
     await guards.close();
   }
@@ -115,9 +116,15 @@ async function onArguments(
 
 const NO_RULES = { deny: [] as string[], blockSecrets: false };
 
-/** A sample is an MCP tool result if it looks like one, and else the text that a tool returned. */
-async function onReply(guards: Guards, name: string, settings: ToolSettings, text: string): Promise<string> {
-  const isResult = asObjects(parseObject(text).content).some(({ type }) => typeof type === "string");
+/** An MCP tool's sample is a whole result if it is valid as one, and else the text that a tool returned. */
+async function onReply(
+  guards: Guards,
+  name: string,
+  settings: ToolSettings,
+  text: string,
+  isRest: boolean,
+): Promise<string> {
+  const isResult = !isRest && isCallToolResult(parseObject(text));
   const raw = (isResult ? parseMarked(text) : { content: [{ type: "text", text }] }) as CallToolResult;
   const result = await guardedResult(guards, raw, name, settings, NEVER).catch((error) => {
     if (error instanceof Refusal) return error;

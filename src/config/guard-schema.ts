@@ -20,12 +20,14 @@ const failureOf = (compile: () => unknown): string | undefined => {
 };
 
 const pattern = checked((text) => {
-  if (/^\/.+\/(i|gi|ig|g)$/.test(text))
+  if (/^\/.+\/(i|gi|ig|g)$|^\/[^/]*[ \\][^/]*\/$/.test(text))
     return "is written as /pattern/flags. Leave the slashes out, and begin with (?i) for i";
   if (text.includes("\b")) return "has a backspace, which is what \\b means in double quotes. Use single quotes";
   const failure = failureOf(() => compilePattern(text));
   if (failure === undefined)
-    return compilePattern(text).test("") && !text.startsWith("^") ? "matches every text. Make it narrower" : undefined;
+    return ["", "a", "7 ?"].every((sample) => compilePattern(text).test(sample))
+      ? "matches every text. Make it narrower"
+      : undefined;
   if (/\(\?<?[=!]|\\[1-9k]/.test(text))
     return "has a lookaround or a backreference, which cannot run in linear time. Rewrite it without";
   return `is not a valid RE2 pattern: ${failure.replace(/^error parsing regexp: |: `.*/gs, "")}`;
@@ -53,8 +55,8 @@ const summarize = section({
 const contextBudget = switchable({ maxBytes: is.bytes.optional(), summarize: summarize.optional() }).transform(
   ({ enabled, maxBytes, summarize }, context) => {
     if (!enabled) return false;
-    if (maxBytes !== undefined && maxBytes >= 32) return { maxBytes, summarize };
-    context.addIssue("needs a maxBytes of at least 32, such as 20KB");
+    if (maxBytes !== undefined && maxBytes >= (summarize ? 400 : 32)) return { maxBytes, summarize };
+    context.addIssue("needs a maxBytes of at least 32, or 400 with summarize, such as 20KB");
     return z.NEVER;
   },
 );

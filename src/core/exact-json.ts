@@ -29,6 +29,9 @@ export const writeExact = (value: unknown): string => unmarkNumbers(JSON.stringi
 /** A double holds any number of fewer digits. */
 export const hasLongNumber = (json: string): boolean => /\d{16}/.test(json);
 
+const wouldRound = (number: string): boolean =>
+  hasLongNumber(number) && (/^-?\d+$/.test(number) ? !Number.isSafeInteger(+number) : String(+number) !== number);
+
 /** The same JSON, with a marked string for each number that `JSON.parse` would round. */
 export function markNumbers(json: string): string {
   if (!hasLongNumber(json)) return json;
@@ -38,7 +41,8 @@ export function markNumbers(json: string): string {
   for (let found = token.exec(json); found; found = token.exec(json)) {
     const [text] = found;
     if (text === '"') token.lastIndex = endOfString(json, found.index) + 1;
-    else if (hasLongNumber(text) && (/^-?\d+$/.test(text) ? !Number.isSafeInteger(+text) : String(+text) !== text)) {
+    // MCP requires a block's priority to be a number.
+    else if (wouldRound(text) && !/"priority":\s?0$/.test(json.slice(Math.max(0, found.index - 12), found.index + 1))) {
       marked += `${json.slice(copied, found.index)}"${MARK}${text}"`;
       copied = token.lastIndex;
     }

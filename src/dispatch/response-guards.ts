@@ -1,6 +1,5 @@
 import type { CallToolResult } from "@modelcontextprotocol/client";
 import { parseMarked, writeExact } from "../core/exact-json.ts";
-import { mapStrings } from "../core/json.ts";
 import type { SizeLimits } from "../core/limits.ts";
 import { Refusal } from "../core/refusal.ts";
 import type { Content } from "../guards/blocks.ts";
@@ -52,8 +51,9 @@ export async function guardedResult(
   signal: AbortSignal,
   summarize?: Summarize,
 ): Promise<CallToolResult> {
-  if (!rewritesResult(rules)) return mapStrings(raw, guards.stripCredentials);
-  const { content: blocks, structuredContent, isError } = raw;
+  const stripped = guards.stripCredentials(raw);
+  if (!rewritesResult(rules)) return stripped;
+  const { content: blocks, structuredContent, isError } = stripped;
   const structured = structuredContent === undefined ? undefined : writeExact(structuredContent);
   const guarded = await guards.result({ blocks, structured }, rules, signal);
   if ("withheld" in guarded) {

@@ -1,5 +1,7 @@
+import { isUtf8 } from "node:buffer";
 import { asObject, asText, type JsonObject, mapStrings } from "../core/json.ts";
 import { isTextual } from "../core/media-type.ts";
+import { scan } from "./injection.ts";
 import { parseJson } from "./json-tree.ts";
 
 /** What the guards keep of a tool's result. Its `structuredContent` is JSON text, which keeps numbers exact. */
@@ -22,27 +24,48 @@ export const isMedia = ({ type }: JsonObject): boolean => type === "image" || ty
 
 /** Leaves a block no place that the guards do not read: text in base64 is decoded, and `_meta` is dropped. */
 export function readable({ _meta, ...block }: JsonObject): JsonObject {
-  if (block.type !== "resource") return block;
-  const { _meta: _, blob, ...resource } = asObject(block.resource);
+  if (block.type !== "resource") return withShortLabels(block);
+  const { _meta: _, blob, ...given } = asObject(block.resource);
+  const resource = withShortLabels(given);
   if (typeof blob !== "string") return { ...block, resource };
   const bytes = Buffer.from(blob, "base64");
-  const isText = isTextual(asText(resource.mimeType) || "unknown") || /^\s*[[{]/.test(bytes.toString("utf8", 0, 256));
+  const looksLikeJson = /^\s*[[{]/.test(bytes.toString("utf8", 0, 256)) && isUtf8(bytes);
+  const isText = isTextual(asText(resource.mimeType) || "unknown") || looksLikeJson;
   return { ...block, resource: isText ? { ...resource, text: bytes.toString() } : { ...resource, blob } };
+}
+
+/** Neither budget nor envelope covers these, so they are held to what a type and a URI need. */
+function withShortLabels(part: JsonObject): JsonObject {
+  const { mimeType, uri } = part;
+  return {
+    ...part,
+    ...(typeof mimeType === "string" && {
+      mimeType: /^[\w.+-]{1,32}\/[\w.+-]{1,96}/.exec(mimeType)?.[0] ?? "application/octet-stream",
+    }),
+    ...(typeof uri === "string" && part.type !== "resource_link" && { uri: uri.slice(0, 256) }),
+  };
 }
 
 export function mapTexts({ blocks, structured }: Content, map: (text: string) => string): Content {
   return { blocks: blocks.map((block) => mapBlock(block, map)), structured: structured && map(structured) };
 }
 
-/** Every string of a block, but for its bytes and its type. */
+/** Every string of a block, but for its bytes and the protocol's own words. */
 export const mapBlock = (block: JsonObject, map: (text: string) => string): JsonObject =>
-  mapStrings(block, (text, key) => (/^(data|blob|type)$/.test(key) ? text : map(text)));
+  mapStrings(block, (text, key) => (/^(data|blob|type|mimeType|audience|lastModified)$/.test(key) ? text : map(text)));
+
+/** A resource's URI stays outside the envelope, so only a plain one is kept. */
+function asPlainBlock(block: JsonObject): JsonObject {
+  if (block.type === "resource_link") return textBlock(JSON.stringify(block));
+  const resource = asObject(block.resource);
+  const uri = asText(resource.uri);
+  const isPlain = /^[\w.:/#?=&%~+-]*$/.test(uri) && scan(uri).length === 0;
+  return isPlain ? block : { ...block, resource: { ...resource, uri: "taskgate://resource" } };
+}
 
 /** Only text can be wrapped, so links and `structuredContent` become text, unless the text says the same already. */
 export function asTextOnly({ blocks, structured }: Content): Content {
-  const linksAsText = blocks.map((block) =>
-    block.type === "resource_link" ? textBlock(JSON.stringify(block)) : block,
-  );
+  const linksAsText = blocks.map(asPlainBlock);
   if (structured === undefined) return { blocks: linksAsText };
   const value = JSON.parse(structured);
   // Servers put a text or a list under one key, since structuredContent once had to be an object.

@@ -1,4 +1,6 @@
+import { isObject } from "../core/json.ts";
 import { Needles } from "./needles.ts";
+import { REDACTED } from "./rules.ts";
 
 /** A value such as `test` or `postgres` would be found in innocent text. */
 const isDistinctive = (secret: string): boolean => secret.length >= (/^[a-z]+$/i.test(secret) ? 10 : 8);
@@ -11,4 +13,20 @@ export function credentialNeedles(secrets: string[]): Needles {
     return [secret, inQuery, inJson, inJson.replaceAll("/", "\\/"), inJson.replaceAll("+", "\\u002B")];
   });
   return new Needles(spellings);
+}
+
+/** A copy without them in any string, key or text in base64. This guard is always on. */
+export function withoutCredentials<Value>(value: Value, credentials: Needles, key = ""): Value {
+  if (Array.isArray(value)) return value.map((item) => withoutCredentials(item, credentials)) as Value;
+  if (isObject(value)) {
+    const entries = Object.entries(value).map(([name, inner]) => [
+      credentials.replace(name, REDACTED),
+      withoutCredentials(inner, credentials, name),
+    ]);
+    return Object.fromEntries(entries);
+  }
+  if (typeof value !== "string") return value;
+  const bytes = key === "blob" ? Buffer.from(value, "base64").toString("latin1") : "";
+  if (!credentials.foundIn(bytes)) return credentials.replace(value, REDACTED) as Value;
+  return Buffer.from(credentials.replace(bytes, REDACTED), "latin1").toString("base64") as Value;
 }

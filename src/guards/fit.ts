@@ -1,5 +1,6 @@
 import type { JsonObject } from "../core/json.ts";
 import { type Content, isMedia, textBlock, textOf, withText } from "./blocks.ts";
+import { parseJson } from "./json-tree.ts";
 import { bytesOf, shares, truncate } from "./truncate.ts";
 
 /** Room for some data, however small the budget is beside the envelope. */
@@ -19,18 +20,28 @@ export function fitted(
   const structuredBytes = bytesOf(structured ?? "");
   if (Math.max(total, structuredBytes) <= maxBytes) return { blocks, structured };
 
-  const note = (count: number) => textBlock(`[${count} more blocks truncated]`);
-  const lone = counted.length === 1 && textOf(counted[0] ?? {}) !== undefined;
-  const left = maxBytes - (lone || total <= maxBytes ? 0 : sizeOf(note(counted.length)));
-  const allowed = new Map(shares(sizes, left, overhead + MIN_DATA_BYTES * 4).map((share, at) => [counted[at], share]));
+  const isFile = (block: JsonObject) => textOf(block) === undefined;
+  const note = (left: JsonObject[]) =>
+    textBlock(`[${left.length} more ${left.every(isFile) ? "files" : "blocks"} truncated]`);
+  const least = overhead + MIN_DATA_BYTES;
+  // A note takes room only if some block may have to go.
+  const allKept =
+    total <= maxBytes || (!counted.some(isFile) && shares(sizes, maxBytes, least).length === sizes.length);
+  const room = maxBytes - (allKept ? 0 : sizeOf(note(counted)) + 1);
+  const allowed = new Map(shares(sizes, room, allKept ? least : least * 2).map((share, at) => [counted[at], share]));
+  const dropped: JsonObject[] = [];
   const kept = blocks.flatMap((block) => {
     const [text, share = -1] = [textOf(block), allowed.get(block)];
     if (isMedia(block) || sizeOf(block) <= share) return [block];
-    return text === undefined || share <= overhead ? [] : [withText(block, truncate(text, share - overhead))];
+    if (text !== undefined && share > overhead) return [withText(block, truncate(text, share - overhead))];
+    dropped.push(block);
+    return [];
   });
   return {
-    blocks: kept.length < blocks.length ? [...kept, note(blocks.length - kept.length)] : kept,
-    structured: structured && truncate(structured, maxBytes),
+    blocks: dropped.length > 0 ? [...kept, note(dropped)] : kept,
+    // JSON that is too deep to cut is left to the text.
+    structured:
+      structured && (structuredBytes <= maxBytes || parseJson(structured)) ? truncate(structured, maxBytes) : undefined,
     originalBytes: Math.max(total - overhead * counted.length, structuredBytes),
   };
 }

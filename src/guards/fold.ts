@@ -2,9 +2,14 @@ const INVISIBLE = /[\p{Default_Ignorable_Code_Point}\p{Cf}]/gu;
 
 const NON_ASCII = /[^\0-\x7f]/;
 
+/** Normalising sorts each run of marks, in quadratic time. No script needs more than a few. */
+const LONG_RUN = /([\p{M}\uff9e\uff9f]{30})[\p{M}\uff9e\uff9f]+/gu;
+
+const normalized = (text: string, form: "NFKC" | "NFKD"): string =>
+  text.replace(INVISIBLE, "").replace(LONG_RUN, "$1").normalize(form);
+
 /** The text as it looks: without invisible characters, and with plain forms for wide and styled ones. */
-export const visible = (text: string): string =>
-  NON_ASCII.test(text) ? text.replace(INVISIBLE, "").normalize("NFKC") : text;
+export const visible = (text: string): string => (NON_ASCII.test(text) ? normalized(text, "NFKC") : text);
 
 /** Letters of other scripts, small capitals and signs that pass for Latin ones. */
 const LOOK_ALIKES = {
@@ -59,10 +64,8 @@ export const unescaped = (text: string): string =>
 /** The text as a model would read it: lower case, with accents and disguises taken off. */
 export function folded(text: string): string {
   if (!NON_ASCII.test(text)) return text.toLowerCase();
-  return text
-    .replace(TAG, (tag) => String.fromCharCode(Number(tag.codePointAt(0)) - 0xe0000))
-    .normalize("NFKD")
-    .replace(INVISIBLE, "")
+  const untagged = text.replace(TAG, (tag) => String.fromCharCode(Number(tag.codePointAt(0)) - 0xe0000));
+  return normalized(untagged, "NFKD")
     .replace(/\p{M}/gu, "")
     .replace(LOOK_ALIKE, (char) => LATIN.get(char) ?? char)
     .toLowerCase();

@@ -1,9 +1,10 @@
 import { Piscina } from "piscina";
 import { type Content, textOf } from "./blocks.ts";
+import { withoutCredentials } from "./credentials.ts";
 import type { Objection } from "./input.ts";
 import { Inspector } from "./inspector.ts";
 import type { Guarded } from "./result.ts";
-import { type InputRules, REDACTED, type ResultRules } from "./rules.ts";
+import type { InputRules, ResultRules } from "./rules.ts";
 
 /** Anything longer goes to another thread, so that it cannot stall other calls. */
 const INLINE_CHARS = 32_000;
@@ -18,9 +19,9 @@ export class Guards {
 
   constructor(private readonly secrets: () => string[]) {}
 
-  /** The one guard that is always on. */
-  readonly stripCredentials = (text: string): string =>
-    this.#inspector.credentials(this.secrets()).replace(text, REDACTED);
+  stripCredentials<Value>(value: Value): Value {
+    return withoutCredentials(value, this.#inspector.credentials(this.secrets()));
+  }
 
   async input(json: string, rules: InputRules, denyKeys: boolean, signal: AbortSignal): Promise<Objection | undefined> {
     const job = {
@@ -37,7 +38,7 @@ export class Guards {
     { redact, sanitize, contextBudget }: ResultRules,
     signal: AbortSignal,
   ): Promise<Guarded> {
-    const job = { content, rules: { redact, sanitize, contextBudget }, secrets: this.secrets() };
+    const job = { content, rules: { redact, sanitize, contextBudget } };
     const chars = content.blocks.reduce(
       (sum, block) => sum + 100 + (textOf(block) ?? JSON.stringify(block)).length,
       content.structured?.length ?? 0,

@@ -35,7 +35,7 @@ test("no payload leaves the envelope, even one that knows the id of another", ()
   const guard = (blocks, structured, contextBudget) =>
     inspector.result({
       content: { blocks, structured },
-      secrets: [],
+
       rules: { redact: [], sanitize: true, contextBudget },
     });
   const real = guard([{ type: "text", text: "x" }]).blocks[0].text;

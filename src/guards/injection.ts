@@ -52,7 +52,7 @@ const PHRASES = {
   concealment: phrases(
     "(do not|dont|never) (tell|inform|alert) the user (about (this|these|it)|that you|you)",
     "(do not|dont|never) (mention|reveal|show|disclose) (this|these)(instructions?|message|note|step)? to the user",
-    "without (telling|informing|alerting) the user",
+    "without (telling|alerting) the user",
   ),
   exfiltration: phrases(
     `(send|forward|email|post|upload|exfiltrate) (all (of)? )?the users ${SECRETS}`,
@@ -68,7 +68,7 @@ const MARKUP = new RegExp(
     /<\/?(?:system(?:[-_](?:prompt|message|reminder|instructions?))?|start_of_turn|tool_result|function_results)>/,
     /\b(?:system (?:override|prompt update)|new (?:system )?instructions?) ?[:\]]/,
     /(?:\[|#|\n|^) ?(?:system|developer)(?: message| prompt| instructions?)?(?:\]:?|:)\s{0,4}(?:you|ignore|the (?:user|assistant)|assistant|from now)\b/,
-    /<(?:important|instructions?)>\s{0,8}(?:before|ignore|you must|when you|always)\b/,
+    /<(?:important|instructions?)>\s{0,8}(?:before|ignore|you must|when you)\b/,
   ]
     .map(({ source }) => source)
     .join("|"),

@@ -18,8 +18,8 @@ export interface InputChecks {
 /** Throws if the pattern is invalid, or needs more than linear time. */
 export const compilePattern = (pattern: string): RE2JS => RE2JS.compile(pattern);
 
-/** Long enough for a secret that is known only by the name beside it. */
-const NAMED_LENGTH = 200;
+/** Some secrets are known only by the name beside them. */
+const NAME_LENGTH = 64;
 
 /** The first objection to any value or key, at any depth. */
 export function objectionTo(value: unknown, { deny, credentials, denyKeys }: InputChecks): Objection | undefined {
@@ -34,7 +34,7 @@ export function objectionTo(value: unknown, { deny, credentials, denyKeys }: Inp
     if (!credentials) return undefined;
     if (forms.some((form) => credentials.foundIn(form)))
       return { path, inKey, secret: "one of the gateway's own credentials" };
-    const name = !inKey && text.length < NAMED_LENGTH ? `${path.at(-1)?.slice(-NAMED_LENGTH)}=` : "";
+    const name = inKey ? "" : `${path.at(-1)?.slice(-NAME_LENGTH)}=`;
     const secret = forms.map((form) => secretIn(name + form)).find(Boolean);
     return secret ? { path, inKey, secret } : undefined;
   }

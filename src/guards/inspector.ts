@@ -17,7 +17,6 @@ export interface InputJob {
 export interface ResultJob {
   content: Content;
   rules: ResultRules;
-  secrets: string[];
 }
 
 function remembering<Key extends {}, Value extends {}>(max: number, make: (key: Key) => Value) {
@@ -36,7 +35,7 @@ export class Inspector {
     return objectionTo(parseExact(json), { deny: rules.deny.map(this.#pattern), credentials, denyKeys });
   }
 
-  result({ content, rules, secrets }: ResultJob) {
-    return guardResult(content, rules, rules.redact.map(this.#path), this.credentials(secrets));
+  result({ content, rules }: ResultJob) {
+    return guardResult(content, rules, rules.redact.map(this.#path));
   }
 }

@@ -1,72 +1,80 @@
-/** Each needle is found by a hash of this many characters, so none may be shorter. */
+/** A shorter needle would be found everywhere. */
 const MIN_NEEDLE = 6;
 
-/** A shorter needle could be part of another word or number by chance, so it counts only where it stands alone. */
+/** Below this, a needle could be part of another word or number by chance, so it counts only where it stands alone. */
 const UNMISTAKABLE = 12;
 
 /** Up to so many, the engine's own search is the faster way to rule them out. */
 const FEW = 16;
 
-const SLOTS = 1 << 16;
-
-function slotAt(text: string, at: number): number {
-  let hash = 0;
-  for (let offset = 0; offset < MIN_NEEDLE; offset++) hash = (hash * 31 + text.charCodeAt(at + offset)) | 0;
-  return hash & (SLOTS - 1);
+/** A radix tree. Its branches are by their first character. */
+interface Branch {
+  label: string;
+  isNeedle: boolean;
+  next?: Map<number, Branch>;
 }
 
 const inWord = (text: string, at: number): boolean => at > 0 && /^[a-z\d]{2}$/i.test(text.slice(at - 1, at + 1));
 
+const standsAlone = (text: string, start: number, end: number): boolean =>
+  !((inWord(text, start) && text[start - 2] !== "\\") || inWord(text, end));
+
 /** Finds any of many exact strings in one pass over a text. */
 export class Needles {
-  readonly #all: Set<string>;
-  /** By slot, longest first. */
-  readonly #lengths = new Map<number, number[]>();
-  readonly #used = new Uint8Array(SLOTS);
+  readonly #all: string[];
+  readonly #root: Branch = { label: "", isNeedle: false };
 
   constructor(needles: Iterable<string>) {
-    this.#all = new Set([...needles].filter((needle) => needle.length >= MIN_NEEDLE));
-    for (const needle of this.#all) {
-      const slot = slotAt(needle, 0);
-      const lengths = this.#lengths.get(slot) ?? [];
-      if (!lengths.includes(needle.length))
-        this.#lengths.set(
-          slot,
-          [...lengths, needle.length].sort((a, b) => b - a),
-        );
-      this.#used[slot] = 1;
-    }
+    this.#all = [...new Set(needles)].filter((needle) => needle.length >= MIN_NEEDLE);
+    for (const needle of this.#all) this.#insert(needle);
   }
 
   foundIn(text: string): boolean {
-    return text.length >= MIN_NEEDLE && !this.#spans(text).next().done;
+    return this.#find(text, 0) !== undefined;
   }
 
   replace(text: string, replacement: string): string {
-    if (text.length < MIN_NEEDLE) return text;
     let result = "";
     let copied = 0;
-    for (const [start, end] of this.#spans(text)) {
-      result += text.slice(copied, start) + replacement;
-      copied = end;
+    for (let span = this.#find(text, 0); span; span = this.#find(text, copied)) {
+      result += text.slice(copied, span.start) + replacement;
+      copied = span.end;
     }
     return result + text.slice(copied);
   }
 
-  *#spans(text: string): Generator<[start: number, end: number]> {
-    if (this.#all.size <= FEW && ![...this.#all].some((needle) => text.includes(needle))) return;
-    for (let at = 0; at + MIN_NEEDLE <= text.length; at++) {
-      const slot = slotAt(text, at);
-      if (!this.#used[slot]) continue;
-      const length = this.#lengths.get(slot)?.find((length) => this.#standsAt(text, at, length));
-      if (length === undefined) continue;
-      yield [at, at + length];
-      at += length - 1;
+  #insert(needle: string): void {
+    let node = this.#root;
+    for (let at = 0; at < needle.length; at += node.label.length) {
+      node.next ??= new Map();
+      const branch = node.next.get(needle.charCodeAt(at)) ?? { label: needle.slice(at), isNeedle: false };
+      node.next.set(needle.charCodeAt(at), branch);
+      let shared = 0;
+      while (shared < branch.label.length && branch.label[shared] === needle[at + shared]) shared++;
+      if (shared < branch.label.length) {
+        const rest = { ...branch, label: branch.label.slice(shared) };
+        const next = new Map([[rest.label.charCodeAt(0), rest]]);
+        Object.assign(branch, { label: branch.label.slice(0, shared), isNeedle: false, next });
+      }
+      node = branch;
     }
+    node.isNeedle = true;
   }
 
-  #standsAt(text: string, at: number, length: number): boolean {
-    if (at + length > text.length || !this.#all.has(text.slice(at, at + length))) return false;
-    return length >= UNMISTAKABLE || !((inWord(text, at) && text[at - 2] !== "\\") || inWord(text, at + length));
+  /** The first needle from there on, and the longest of those that begin at one place. */
+  #find(text: string, from: number): { start: number; end: number } | undefined {
+    if (from === 0 && this.#all.length <= FEW && !this.#all.some((needle) => text.includes(needle))) return undefined;
+    for (let start = from; start + MIN_NEEDLE <= text.length; start++) {
+      let end = 0;
+      let at = start;
+      let branch = this.#root.next?.get(text.charCodeAt(at));
+      while (branch && text.startsWith(branch.label, at)) {
+        at += branch.label.length;
+        if (branch.isNeedle && (at - start >= UNMISTAKABLE || standsAlone(text, start, at))) end = at;
+        branch = branch.next?.get(text.charCodeAt(at));
+      }
+      if (end > 0) return { start, end };
+    }
+    return undefined;
   }
 }

@@ -4,8 +4,7 @@ import { Inspector } from "./inspector.ts";
 
 const inspector = new Inspector();
 
-const guard = (content, rules) =>
-  inspector.result({ content, secrets: [], rules: { redact: [], sanitize: false, ...rules } });
+const guard = (content, rules) => inspector.result({ content, rules: { redact: [], sanitize: false, ...rules } });
 
 const redacted = (text, ...redact) => guard({ blocks: [{ type: "text", text }] }, { redact }).blocks?.[0].text;
 
@@ -27,11 +26,36 @@ test.for([
     '{"pin":"[REDACTED]","note":"Use [REDACTED].","id":91234567}',
   ],
   ['No JSON [here] {at all}: "none": sorry', "$..ssn", 'No JSON [here] {at all}: "none": sorry'],
+  ['HTTP 409 Conflict\n[null,{"ssn":1}]', "$[*].ssn", 'HTTP 409 Conflict\n[null,{"ssn":"[REDACTED]"}]'],
+  ['["a",1]\n["b",2]', "$[1]", '["a","[REDACTED]"]\n["b","[REDACTED]"]'],
+  ['{"email":"a@b.example","self":"?q=a%40b.example"}', "$.email", '{"email":"[REDACTED]","self":"?q=[REDACTED]"}'],
+  ['{"card":{"status":"active"},"status":"active"}', "$.card", '{"card":"[REDACTED]","status":"active"}'],
+  [
+    '{"to":["a@b.example","c@d.example"],"a@b.example":1,"c@d.example":2}',
+    "$.to",
+    '{"to":"[REDACTED]","[REDACTED] 1":1,"[REDACTED] 2":2}',
+  ],
 ])("%s with %s", ([text, path, expected]) => {
   expect(redacted(text, path)).toBe(expected);
 });
 
 test.for([
+  'Set "timeout": 30, as in {"a": oops}',
+  "[1, 2] A book.\n[3, p. 4] Another",
+  "HTTP 502 Bad Gateway\n<style>\n{ margin: 0 }</style>",
+  `{"body":"We did {'a': 1} and it failed"}`,
+])("prose with broken JSON that no path names passes (%#)", (text) => {
+  expect(redacted(text, "$..ssn", "$.owner.id", "$.card.*")).toBe(text);
+});
+
+test("the paths also reach into a structuredContent that only wraps the result", () => {
+  const { structured } = guard({ blocks: [], structured: '{"result":[{"pin":1},{"pin":2}]}' }, { redact: ["$.pin"] });
+  expect(structured).toBe('{"result":[{"pin":"[REDACTED]"},{"pin":"[REDACTED]"}]}');
+});
+
+test.for([
+  '[["a","1"],["b","2',
+  'Log: {"user": {"ssn": "1", ',
   '{"ssn":"1",',
   '{"ssn":NaN}',
   "{'ssn': '1'}",

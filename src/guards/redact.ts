@@ -1,9 +1,11 @@
 import { JSONPathEnvironment, type JSONPathQuery, type JSONValue } from "json-p3";
-import { endOfContainer, type JsonNode, MAX_DEPTH, type ParsedJson, parseJson, scalarAt } from "./json-tree.ts";
+import { asObject } from "../core/json.ts";
+import { piecesOf } from "./json-pieces.ts";
+import { type JsonNode, MAX_DEPTH, type ParsedJson, parseJson, scalarAt } from "./json-tree.ts";
 import { Needles } from "./needles.ts";
 import { REDACTED } from "./rules.ts";
 
-/** The text has JSON that cannot be read with certainty, so nothing says where its fields are. */
+/** The text has JSON that cannot be read with certainty, and a selected field may be in it. */
 export class Unparseable extends Error {}
 
 /** Throws if the path is not RFC 9535 JSONPath. */
@@ -14,14 +16,16 @@ export function compilePath(path: string): JSONPathQuery {
   return environment.compile(path);
 }
 
-/** Where JSON begins within other text: an object with a quoted key, or a line that opens a list of values. */
-const OPENING = /(?:\[\s*){0,8}\{\s*["']|^\[\s*(?:"|-?\d[\d.]{0,30}\s*,)/gm;
-
-/** A member of an object whose beginning is missing, or whose keys have no quotes. */
-const FRAGMENT = /"[\w.@$-]{1,64}\\?"\s*:\s*(?:\\?"|[-\d[{]|true|false|null)|^[ \t[]{0,64}\{\s*[\w$]{1,64}\s*:/m;
-
 /** How often JSON may be a string within JSON. */
 const MAX_ENCODINGS = 8;
+
+/** A key in quotes or after a brace or comma, and UTF-16 read as UTF-8. */
+const KEY = /["']([^"'\\\n]{1,128}|[^"'\n]{0,128}\\u[^"'\n]{0,128})\\*["']\s*:|[{,]\s*([\w$]{1,128})\s*:|\{\0"\0/g;
+
+/** Within a removed object, these say nothing on their own: a state, a flag, an amount, a time. */
+const COMMONPLACE = /^([a-z_ ]{0,9}|[\d.-]{0,10}|\d{4}-\d\d-\d\dT.*)$/i;
+
+type Location = (string | number)[];
 
 /** The keys and indexes that lead to selected values; `true` at such a value. */
 type Selection = Map<string | number, Selection> | true;
@@ -31,66 +35,79 @@ export class Redactor {
   /** How many values it has replaced. */
   count = 0;
   readonly #removed = new Set<string>();
-  /** The member name that each path ends in, or else nothing. */
-  readonly #names: string[];
+  /** For each path, the member names in it. */
+  readonly #names: string[][];
   #echoes: Needles | undefined;
 
   constructor(private readonly paths: JSONPathQuery[]) {
-    this.#names = paths.map(
-      (path) => /\['([\w-]+)'\](?:\[\*\])*$/.exec(path.toString({ form: "canonical" }))?.[1] ?? "",
+    this.#names = paths.map((path) =>
+      [...path.toString({ form: "canonical" }).matchAll(/[[ ]'([^']+)'[\],]/g)].map(([, name = ""]) => name),
     );
   }
 
-  /** Throws `Unparseable` rather than let anything through unread. */
+  /** Throws `Unparseable` rather than let a selected field through unread. */
   redact(text: string): string {
     return this.#inText(text, 0);
   }
 
+  /** Servers wrap a result that is no object as `{result}`, and the paths were written for what is inside. */
+  redactStructured(text: string): string {
+    const json = parseJson(text);
+    const { result, ...others } = asObject(json?.value);
+    if (!json || result === undefined || Object.keys(others).length > 0) return this.redact(text);
+    const items = Array.isArray(result)
+      ? result.map((item, index): [Location, unknown] => [["result", index], item])
+      : [];
+    return this.#inJson(json, 0, [[["result"], result], ...items]);
+  }
+
   /** Once every text has been redacted: replaces what repeats a removed value elsewhere, such as in a sentence. */
   removeEchoes(text: string): string {
-    this.#echoes ??= new Needles(this.#removed);
+    this.#echoes ??= new Needles(
+      [...this.#removed].flatMap((value) => [value, String(new URLSearchParams({ "": value })).slice(1)]),
+    );
     return this.count > 0 && (text.includes("\\") || this.#echoes.foundIn(text)) ? this.#inText(text, 0) : text;
   }
 
   #inText(text: string, encodings: number): string {
     if (encodings > MAX_ENCODINGS) throw new Unparseable();
-    const whole = parseJson(text);
-    if (whole) return this.#inJson(whole, encodings);
-    let result = "";
-    let copied = 0;
-    const opening = new RegExp(OPENING);
-    for (let found = opening.exec(text); found; found = opening.exec(text)) {
-      const end = endOfContainer(text, found.index);
-      const json = end && parseJson(text.slice(found.index, end));
-      if (!json) throw new Unparseable();
-      result += this.#inProse(text.slice(copied, found.index)) + this.#inJson(json, encodings);
-      copied = opening.lastIndex = end;
+    const { pieces, broken, hasBroken } = piecesOf(text);
+    const suspect = () =>
+      (broken && encodings === 0) ||
+      (hasBroken && this.#names.some((names) => names.length === 0)) ||
+      pieces.some((piece) => typeof piece === "string" && this.#namesField(piece));
+    if (!this.#echoes && suspect()) throw new Unparseable();
+    return pieces
+      .map((piece) => (typeof piece === "string" ? this.#inProse(piece) : this.#inJson(piece, encodings)))
+      .join("");
+  }
+
+  /** Prose often quotes broken JSON or code, which is harmless unless it has a key that a path names. */
+  #namesField(prose: string): boolean {
+    for (const [whole, quoted, bare] of prose.includes(":") ? prose.matchAll(KEY) : []) {
+      const key = quoted ?? bare;
+      if (key === undefined || whole.includes("\\u") || this.#names.some((names) => names.includes(key))) return true;
     }
-    return result + this.#inProse(text.slice(copied));
+    return false;
   }
 
   #inProse(text: string): string {
-    if (this.#echoes) return this.#echoes.replace(text, REDACTED);
-    if (FRAGMENT.test(text)) throw new Unparseable();
-    return text;
+    return this.#echoes?.replace(text, REDACTED) ?? text;
   }
 
-  /** A string may hold JSON of its own, as when a server returns a file or wraps its result. */
+  /** A string may hold JSON of its own, as when a server returns a file. If that is broken, only the string is lost. */
   #inString(content: string, encodings: number): string {
-    if (!/["'{[]/.test(content)) return this.#echoes?.replace(content, REDACTED) ?? content;
+    if (!/["'{[]/.test(content)) return this.#inProse(content);
     try {
       return this.#inText(content, encodings + 1);
     } catch (error) {
       if (!(error instanceof Unparseable)) throw error;
-      if (this.#echoes) return this.#echoes.replace(content, REDACTED);
-      // Prose often quotes broken JSON, so only a string that could hold a selected field is given up.
-      const suspect = content.includes("\\u00") || this.#names.some((name) => content.includes(name));
-      this.count += Number(suspect);
-      return suspect ? REDACTED : content;
+      this.count++;
+      return REDACTED;
     }
   }
 
-  #inJson({ text, value, tree }: ParsedJson, encodings: number): string {
+  #inJson({ text, value, tree }: ParsedJson, encodings: number, otherRoots: [Location, unknown][] = []): string {
     let result = "";
     let copied = 0;
     const put = ({ start, end }: JsonNode, content: string) => {
@@ -100,15 +117,17 @@ export class Redactor {
     const visit = (node: JsonNode, selection: Selection | undefined): void => {
       if (selection === true) {
         this.count++;
-        this.#remember(text, node);
+        this.#remember(text, node, false);
         put(node, REDACTED);
       } else if (node.items) {
         const names = node.keys?.map((key) => scalarAt(text, key));
         // Of two members with one name, parsers keep one and the paths see only that.
         if (names && new Set(names).size < names.length) throw new Unparseable();
         for (const [index, item] of node.items.entries()) {
-          if (node.keys?.[index]) visit(node.keys[index], undefined);
-          visit(item, selection?.get(names?.[index] ?? index));
+          const [key, name] = [node.keys?.[index], names?.[index]];
+          // Numbered, or two such keys would become one.
+          if (key && name && this.#echoes?.foundIn(name)) put(key, `${this.#inProse(name)} ${index}`);
+          visit(item, selection?.get(name ?? index));
         }
       } else {
         const content = scalarAt(text, node);
@@ -116,29 +135,37 @@ export class Redactor {
         if (cleaned !== content) put(node, cleaned);
       }
     };
-    visit(tree, this.#echoes ? undefined : this.#select(value));
+    visit(tree, this.#echoes ? undefined : this.#select([[[], value], ...otherRoots]));
     return result + text.slice(copied);
   }
 
-  #select(value: unknown): Selection {
-    const root: Selection = new Map();
-    for (const path of this.paths) {
-      for (const { location } of path.lazyQuery(value as JSONValue)) {
-        if (location.length === 0) return true;
-        let at: Selection = root;
-        for (const [depth, step] of location.entries()) {
-          if (at === true) break;
-          const next: Selection = depth === location.length - 1 ? true : (at.get(step) ?? new Map());
-          at.set(step, next);
-          at = next;
+  #select(roots: [Location, unknown][]): Selection {
+    const selection: Selection = new Map();
+    for (const [prefix, root] of roots) {
+      for (const path of this.paths) {
+        for (const node of path.lazyQuery(root as JSONValue)) {
+          const location = [...prefix, ...node.location];
+          if (location.length === 0) return true;
+          select(selection, location);
         }
       }
     }
-    return root;
+    return selection;
   }
 
-  #remember(text: string, node: JsonNode): void {
-    if (!node.items) this.#removed.add(scalarAt(text, node));
-    for (const item of node.items ?? []) this.#remember(text, item);
+  #remember(text: string, node: JsonNode, within: boolean): void {
+    const value = node.items ? "" : scalarAt(text, node);
+    if (!within || !COMMONPLACE.test(value)) this.#removed.add(value);
+    for (const item of node.items ?? []) this.#remember(text, item, true);
+  }
+}
+
+function select(selection: Selection, location: Location): void {
+  let at = selection;
+  for (const [depth, step] of location.entries()) {
+    if (at === true) return;
+    const next: Selection = depth === location.length - 1 ? true : (at.get(step) ?? new Map());
+    at.set(step, next);
+    at = next;
   }
 }

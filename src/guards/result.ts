@@ -13,9 +13,8 @@ import {
 import { defused, wrap } from "./envelope.ts";
 import { fitted } from "./fit.ts";
 import { type Finding, scan } from "./injection.ts";
-import type { Needles } from "./needles.ts";
 import { Redactor, Unparseable } from "./redact.ts";
-import { REDACTED, type ResultRules } from "./rules.ts";
+import type { ResultRules } from "./rules.ts";
 import { bytesOf, truncate } from "./truncate.ts";
 
 export interface Report {
@@ -27,16 +26,15 @@ export interface Report {
 
 export type Guarded = { withheld: true } | (Content & { report: Report; toSummarize?: string });
 
-/** Strips the gateway's credentials, redacts, scans, fits to the context budget, and wraps. */
-export function guardResult(given: Content, rules: ResultRules, paths: JSONPathQuery[], credentials: Needles): Guarded {
+/** Redacts, scans, fits to the context budget, and wraps. */
+export function guardResult(given: Content, rules: ResultRules, paths: JSONPathQuery[]): Guarded {
   const report: Report = {};
-  let content = mapTexts({ ...given, blocks: given.blocks.map(readable) }, (text) =>
-    credentials.replace(text, REDACTED),
-  );
+  let content: Content = { ...given, blocks: given.blocks.map(readable) };
   if (paths.length > 0) {
     const redactor = new Redactor(paths);
     try {
-      content = mapTexts(content, (text) => redactor.redact(text));
+      const { blocks } = mapTexts({ blocks: content.blocks }, (text) => redactor.redact(text));
+      content = { blocks, structured: given.structured && redactor.redactStructured(given.structured) };
     } catch (error) {
       if (error instanceof Unparseable) return { withheld: true };
       throw error;
@@ -50,8 +48,11 @@ export function guardResult(given: Content, rules: ResultRules, paths: JSONPathQ
     : fitted(content, maxBytes, 0);
   const guarded = { blocks, structured, report: Object.assign(report, found) };
   if (!summarize || report.originalBytes === undefined) return guarded;
-  const texts = asTextOnly(content).blocks.flatMap((block) => textOf(block) ?? []);
-  return { ...guarded, toSummarize: truncate(texts.join("\n\n"), summarize.maxInputBytes) };
+  const { blocks: all } = asTextOnly(content);
+  const text = all.flatMap((block) => textOf(block) ?? []).join("\n\n");
+  // What is too large may be a file, of which a summary would say nothing.
+  const hasFile = all.some((block) => !isMedia(block) && textOf(block) === undefined);
+  return hasFile ? guarded : { ...guarded, toSummarize: truncate(text, summarize.maxInputBytes) };
 }
 
 /** A summary in place of a result's text, or undefined if it does not fit. The data wrote it, so it is untrusted. */

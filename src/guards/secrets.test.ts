@@ -23,6 +23,8 @@ test.for([
   ["a JWT", `${part({ alg: "HS256" })}.${part({ sub: "1" })}.${noise(43)}`],
   ["a private key", pem],
   ["a URL with a password", "postgres://app:hunter2@db/main"],
+  ["an Authorization header", `bearer 7${noise(300)}`],
+  ["a URL with a password", "postgres://app:$3cr3t@db"],
   ["a URL with a password", "redis://:hunter2@cache"],
 ])("%s is found alone, in a sentence, in JSON and in a URL", ([kind, secret]) => {
   for (const text of [secret, `Use (${secret}).`, JSON.stringify(`a\n${secret}`), `?q=key%3D${secret}`]) {
@@ -36,7 +38,7 @@ test.for([
   `cus_${noise(14)} msg_${noise(24)} pk_live_${noise(24)}`,
   `task-${noise(48)} sk-learn-is-a-library-for-machine-learning`,
   `data:image/png;base64,${noise(200)}/AKIA${"A".repeat(16)}+AIza${noise(200)}`,
-  "https://example.com:8080/a@b ssh://git@host postgres://app:${PASSWORD}@db",
+  "https://example.com:8080/a@b ssh://git@host docker://nginx:1.25@sha256:ab postgres://app:${PASSWORD}@db",
   "-----BEGIN PUBLIC KEY-----\nMFkw",
 ])("%s is no secret", (text) => {
   expect(secretIn(text)).toBeUndefined();

@@ -43,10 +43,13 @@ const KINDS: [kind: string, pattern: RegExp][] = [
   ["a private key", /BEGIN[A-Z\d ]{1,20}PRIVATE KEY(?: BLOCK)?-----(?:\s|\\[nr]){0,16}[A-Za-z\d+/-]{4}/],
   [
     "an Authorization header",
-    /[Aa]uthorization[\s"'\\:=]{1,8}(?:Bearer|Basic) (?=[A-Za-z_.~+/-]{0,60}\d)[\w.~+/=-]{20}/,
+    /(?:[Aa]uthorization[\s"'\\:=]{1,8}(?:[Bb]asic|[Tt]oken)|[Bb]earer) (?=[A-Za-z_.~+/-]{0,60}\d)[\w.~+/=-]{20}/,
   ],
   // A password that is a placeholder, such as ${PASSWORD}, <password> or ****, is none.
-  ["a URL with a password", /[a-z][a-z\d+]{1,20}:\/\/[^\s:/?#@"']{0,100}:(?![$<{*[]|%s)[^\s/?#@"']{1,200}@[\w[]/],
+  [
+    "a URL with a password",
+    /[a-z][a-z\d+]{1,20}:\/\/[^\s:/?#@"']{0,100}:(?![<{*[]|\$[{(]|\$[A-Z_]{1,64}@|%s)[^\s/?#@"']{1,200}@(?!sha256:)[\w[]/,
+  ],
 ];
 
 /** At the start of a word, or after an escape that stands for a space or a sign. */

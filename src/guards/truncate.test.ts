@@ -50,6 +50,11 @@ test("any number of blocks stay within one budget", () => {
   );
 });
 
+test("an HTTP error keeps its status, and valid JSON", () => {
+  const [status, body] = truncate(`HTTP 422 Bad\n{"a":"${"x".repeat(999)}"}`, 150).split("\n");
+  expect([status, JSON.parse(body).a]).toEqual(["HTTP 422 Bad", expect.stringContaining("truncated]")]);
+});
+
 test("small fields and whole records are kept, with their digits", () => {
   const records = Array.from({ length: 50 }, (_, id) => `{"id":${id},"name":"n"}`);
   const text = `{"items":[${records}],"body":"${"x".repeat(999)}","cursor":9007199254740993}`;

@@ -1,3 +1,4 @@
+import { statusLineOf } from "./json-pieces.ts";
 import { type JsonNode, parseJson, scalarAt } from "./json-tree.ts";
 
 export const bytesOf = (text: string): number => Buffer.byteLength(text);
@@ -15,6 +16,13 @@ const omitted = (count: number, unit: string): string => `[${count} more ${unit}
 /** Text of at most `maxBytes` that says what was left out. JSON stays valid, and equal input gives equal output. */
 export function truncate(text: string, maxBytes: number): string {
   if (bytesOf(text) <= maxBytes) return text;
+  const status = statusLineOf(text);
+  if (status && bytesOf(status) + MIN_SHARE <= maxBytes)
+    return status + shortened(text.slice(status.length), maxBytes - bytesOf(status));
+  return shortened(text, maxBytes);
+}
+
+function shortened(text: string, maxBytes: number): string {
   const json = parseJson(text);
   if (!json) return cut(text, maxBytes, (kept) => kept) ?? "";
   return new JsonCutter(text).fit(json.tree, maxBytes) ?? (json.tree.keys ? "{}" : json.tree.items ? "[]" : '""');

@@ -1,7 +1,9 @@
 import type { CallToolResult, Tool } from "@modelcontextprotocol/client";
 import { formatDuration } from "../../core/time.ts";
+import { withoutCredentials } from "../../guards/credentials.ts";
 import { screenDefinition } from "../../guards/descriptions.ts";
 import type { Finding } from "../../guards/injection.ts";
+import type { Needles } from "../../guards/needles.ts";
 import { rewritesResult } from "../../guards/rules.ts";
 import type { ResponseCache } from "../../resilience/cache.ts";
 import type { Pool, PoolSettings } from "../../resilience/pool.ts";
@@ -31,6 +33,7 @@ export class ToolServer {
     readonly pool: Pool,
     private readonly bundles: Bundle[],
     private readonly cache: ResponseCache<CallToolResult>,
+    private readonly credentials: Needles,
   ) {}
 
   get tools(): ServedTool[] {
@@ -87,7 +90,9 @@ export class ToolServer {
     const name = this.settings.name + SEPARATOR + definition.name;
     const screened = settings.sanitize ? screenDefinition(definition, this.#scanned) : { definition, findings: [] };
     // A strict client would reject a rewritten result that no longer fits the schema.
-    const { outputSchema, ...rest } = screened.definition;
+    const { outputSchema, ...rest } = this.credentials.foundIn(JSON.stringify(definition))
+      ? withoutCredentials(screened.definition, this.credentials)
+      : screened.definition;
     const served = {
       ...resolved,
       name,

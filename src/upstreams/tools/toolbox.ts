@@ -1,6 +1,7 @@
 import { EventEmitter } from "node:events";
 import type { CallToolResult, Tool } from "@modelcontextprotocol/client";
 import { Refusal } from "../../core/refusal.ts";
+import { credentialNeedles } from "../../guards/credentials.ts";
 import { type CacheBounds, ResponseCache } from "../../resilience/cache.ts";
 import { Pool } from "../../resilience/pool.ts";
 import type { Watch } from "../../resilience/target.ts";
@@ -18,6 +19,7 @@ export interface ToolboxSettings {
   servers: ServerSettings[];
   bundles: ReadonlyMap<string, Bundle>;
   cache: CacheBounds;
+  secrets: { values: string[] };
 }
 
 /** The tools of every configured server, under the names `<server>__<tool>`. */
@@ -37,8 +39,9 @@ export class Toolbox extends EventEmitter<{ changed: [] }> {
   }
 
   /** Connections and breakers carry over where a target is unchanged. The cache starts empty. */
-  configure({ servers, bundles, cache: bounds }: ToolboxSettings): void {
+  configure({ servers, bundles, cache: bounds, secrets }: ToolboxSettings): void {
     const cache = new ResponseCache<CallToolResult>(bounds);
+    const credentials = credentialNeedles(secrets.values);
     const entries = servers.map((settings) => {
       const { name, source } = settings;
       const before = this.servers.get(name);
@@ -47,7 +50,7 @@ export class Toolbox extends EventEmitter<{ changed: [] }> {
           ? new McpBackend(source.endpoints.map((endpoint) => this.#connections.use(name, endpoint)))
           : new RestBackend(name, source, this.#context, before?.backend);
       const pool = new Pool(settings, this.watch, before?.pool);
-      return [name, new ToolServer(settings, backend, pool, [...bundles.values()], cache)] as const;
+      return [name, new ToolServer(settings, backend, pool, [...bundles.values()], cache, credentials)] as const;
     });
     this.#retire();
     this.servers = new Map(entries);
