@@ -1,8 +1,10 @@
+import type { EventEmitter } from "node:events";
 import type { JsonObject } from "../core/json.ts";
-import type { AccountLimits, LimitName, Rate, SpendCap, TaskLimits } from "../core/limits.ts";
+import type { AccountLimits, LimitName, Period, Rate, SpendCap, TaskLimits } from "../core/limits.ts";
 import type { Money } from "../core/money.ts";
 import type { StopDetail, StopReason } from "../core/task-record.ts";
 import type { Instant } from "../core/time.ts";
+import type { ActionQuery, AdminAction, NewAction, StoredKey } from "./admin.ts";
 import type { Balance, Quote } from "./admit.ts";
 import type { Calendar } from "./calendar.ts";
 import type { Call, CallKind, Charge, Reference } from "./call.ts";
@@ -15,6 +17,8 @@ import type { Trail } from "./trail.ts";
  * A store that cannot answer rejects with `store_unavailable`.
  */
 export interface Ledger {
+  /** Tasks that this process ended, and hints of what others did. A hint may be lost, so nothing depends on one. */
+  readonly events: EventEmitter<{ ended: [Task]; news: [News[]] }>;
   /** Creates a task, or finds the one that already has its id or idempotency key. */
   open(opening: Opening): Promise<{ task: Task } | Denial>;
   /** Holds a call's worst case in its task, every ancestor, the account and the app, or in none. */
@@ -38,7 +42,15 @@ export interface Ledger {
   /** Takes one token from a shared bucket. Resolves to 0, or to the time until there is one. */
   throttle(bucket: string, rate: Rate): Promise<number>;
   /** Renews a process's lease, charges the holds whose time or owner is gone, and ends overdue or deserted tasks. */
-  upkeep(owner: string, leaseMs: number): Promise<{ lost: number }>;
+  upkeep(owner: string, leaseMs: number, retentionMs?: number): Promise<{ lost: number }>;
+  /** The thresholds that these caps have passed, and that nobody has been told of. */
+  crossings(watchlist: Watchlist): Promise<Crossing[]>;
+  audit(action: NewAction): Promise<void>;
+  /** Stores what `change` makes of the key that the action names, and the action with it; or else neither. */
+  changeKey(
+    action: NewAction,
+    change: (old: StoredKey | undefined, now: Instant) => StoredKey | undefined,
+  ): Promise<StoredKey | undefined>;
 
   task(key: string): Promise<Task | undefined>;
   /** Tasks known by this id: at most one within an account, at most two across accounts. */
@@ -53,8 +65,27 @@ export interface Ledger {
   calls(taskKey: string, page: Page): Promise<Call[]>;
   token(digest: string): Promise<Token | undefined>;
   references(ids: string[]): Promise<OwnedReference[]>;
+  keys(): Promise<StoredKey[]>;
+  actions(query: ActionQuery): Promise<AdminAction[]>;
   now(): Instant;
   close(): Promise<void>;
+}
+
+export type News = "ended" | "freed" | "admin";
+
+export interface Watchlist {
+  /** One without an account is the app's. */
+  caps: (SpendCap & { account?: string })[];
+  percents: number[];
+  calendar: Calendar;
+}
+
+export interface Crossing {
+  account?: string;
+  period: Period;
+  percent: number;
+  spent: Money;
+  limit: Money;
 }
 
 export interface Watch {
@@ -92,7 +123,10 @@ export interface Reservation extends Pick<Call, "id" | "taskKey" | "account" | "
   prompt?: string;
   quote: Quote;
   caps: { account: AccountLimits; app: SpendCap; calendar: Calendar };
-  /** Whether an earlier call waits for this balance. */
+  /** The process that asks, and since when if it has been told to wait. */
+  waiter: string;
+  since?: Instant;
+  /** Whether an earlier call of that process waits for this balance. */
   isQueued(balanceId: string): boolean;
 }
 
@@ -107,7 +141,7 @@ export type Denial =
   /** It, or this ancestor, cannot be continued. */
   | { denied: "final"; task: Task };
 
-export type Reserved = { timeLeftMs?: number } & (
+export type Reserved = { timeLeftMs?: number; since?: Instant } & (
   | { verdict: "hold"; call: Call }
   | { verdict: "wait"; balance: Balance }
   | { verdict: "recount" }

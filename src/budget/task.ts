@@ -14,6 +14,8 @@ export interface TaskRef {
   type: string;
   /** Keys, from the parent up to the root. */
   ancestors: string[];
+  /** Of the request that opened its root. */
+  traceparent: string | null;
 }
 
 /** What a task's latest round of model and tools took, from which the next is foreseen. */
@@ -67,10 +69,10 @@ export interface Task extends TaskRef {
 
 export const MAX_DEPTH = 8;
 
-export type Birth = Pick<Task, "key" | "id" | "account" | "type" | "limits" | "idleMs">;
+export type Birth = Pick<Task, "key" | "id" | "account" | "type" | "limits" | "idleMs"> & { traceparent?: string };
 
 export function newTask(
-  { key, id, account, type, limits, idleMs }: Birth,
+  { key, id, account, type, limits, idleMs, traceparent }: Birth,
   parent: Task | undefined,
   now: Instant,
 ): Task {
@@ -83,6 +85,7 @@ export function newTask(
     limits,
     idleMs,
     ancestors: parent ? [parent.key, ...parent.ancestors] : [],
+    traceparent: parent ? parent.traceparent : (traceparent ?? null),
     parentId: parent?.id ?? null,
     createdAt: now,
     activeAt: now,

@@ -7,7 +7,9 @@ import type { Clock } from "../core/time.ts";
 import { Dispatcher } from "../dispatch/dispatcher.ts";
 import { Guards } from "../guards/guards.ts";
 import { Pool } from "../resilience/pool.ts";
+import type { Watch } from "../resilience/target.ts";
 import { createApp } from "../server/app.ts";
+import { Admin } from "../tasks/admin.ts";
 import { Flights } from "../tasks/flights.ts";
 import { Holds } from "../tasks/holds.ts";
 import { OutsideHolds } from "../tasks/outside-holds.ts";
@@ -15,11 +17,13 @@ import { Tasks } from "../tasks/tasks.ts";
 import { Upkeep } from "../tasks/upkeep.ts";
 import { Watchers } from "../tasks/watchers.ts";
 import { causeOf, type Log } from "../telemetry/log.ts";
+import { createMetrics } from "../telemetry/metrics.ts";
 import { ANY_NETWORK } from "../upstreams/addresses.ts";
 import { Dialler, type Resolver } from "../upstreams/dialler.ts";
 import { Provider } from "../upstreams/models/provider.ts";
 import { Toolbox } from "../upstreams/tools/toolbox.ts";
 import { Failure } from "./failure.ts";
+import { Reports } from "./reports.ts";
 import { openLedger } from "./store.ts";
 
 /** For the last replies to reach their sockets before those are closed. */
@@ -48,16 +52,54 @@ export async function startGateway(first: Config, log: Log, { clock, resolver }:
   let config = first;
   let providers: Provider[] = [];
 
-  const ledger = await openLedger(first.storePath, clock);
-  const flights = new Flights(ledger);
-  const holds = new Holds(ledger, flights, () => config);
-  const tasks = new Tasks(ledger, flights, () => config.limits);
-  const watchers = new Watchers(ledger, holds.owner);
-  const upkeep = new Upkeep(ledger, flights, holds, watchers, log);
+  const ledger = await openLedger(first.store, clock);
   const dialler = new Dialler(first.allowNetworks, resolver);
   const trustingDialler = new Dialler(ANY_NETWORK);
-  const watch = { log, now: clock ?? (() => performance.now()) };
-  const toolbox = new Toolbox(dialler, watch);
+  const pools = () => ({
+    "server.reset": [...toolbox.servers].map(([name, { pool }]) => ({ name, pool })),
+    "provider.reset": providers.map(({ settings, pool }) => ({ name: settings.name, pool })),
+  });
+  const metrics = createMetrics({
+    inFlight: () => flights.size,
+    waiting: () => holds.waiting,
+    storeUp: () => upkeep.healthy,
+    openBreakers: () =>
+      Object.values(pools()).flatMap((all) => all.map(({ name, pool }): [string, number] => [name, pool.openBreakers])),
+  });
+  const reports = new Reports(() => config, ledger, metrics, log, dialler);
+  const flights: Flights = new Flights(ledger);
+  const holds: Holds = new Holds(
+    ledger,
+    flights,
+    () => config,
+    (account) => reports.spent(account),
+  );
+  const tasks = new Tasks(ledger, flights, () => config.limits);
+  const watchers = new Watchers(ledger, holds.owner);
+  const admin = new Admin(
+    ledger,
+    () => config.keys,
+    ({ action, subject, detail }) => {
+      const upstreams = pools()[action === "server.reset" ? action : "provider.reset"];
+      upstreams.find(({ name }) => name === subject)?.pool.reset(detail ?? undefined);
+    },
+  );
+  const upkeep: Upkeep = new Upkeep({
+    ledger,
+    flights,
+    holds,
+    watchers,
+    admin,
+    log,
+    retentionMs: () => config.retentionMs,
+    checkCaps: () => reports.checkCaps(),
+  });
+  const watch: Watch = {
+    log,
+    now: clock ?? (() => performance.now()),
+    breakerOpened: (...which) => reports.breakerOpened(...which),
+  };
+  const toolbox: Toolbox = new Toolbox(dialler, watch);
   const guards = new Guards(() => config.secrets.values);
   const dispatcher = new Dispatcher({
     ledger,
@@ -66,6 +108,9 @@ export async function startGateway(first: Config, log: Log, { clock, resolver }:
     holds,
     guards,
     log,
+    metrics,
+    traces: reports.traces,
+    now: ledger.now,
     providers: () => providers,
     limits: () => config.limits,
     sizes: () => config.limits.size,
@@ -78,6 +123,8 @@ export async function startGateway(first: Config, log: Log, { clock, resolver }:
     ready: () => upkeep.healthy && !flights.closing,
     ledger,
     tasks,
+    admin,
+    metrics,
     watchers,
     outsideHolds: new OutsideHolds(ledger, flights, holds),
     dispatcher,
@@ -101,6 +148,7 @@ export async function startGateway(first: Config, log: Log, { clock, resolver }:
     watchers.closeAll();
     await sleep(FLUSH_MS);
     await Promise.all([app.close(), toolbox.close(), guards.close(), upkeep.stop()]);
+    await reports.close();
     await Promise.all([dialler.close(), trustingDialler.close(), ledger.close()]);
   }
 

@@ -2,7 +2,7 @@
 import { Command, CommanderError, InvalidArgumentError, Option } from "commander";
 import type { ZodType } from "zod";
 import { ConfigError } from "../config/document.ts";
-import { count, duration, usd } from "../config/scalars.ts";
+import { count, duration, pause, usd } from "../config/scalars.ts";
 import { Refusal } from "../core/refusal.ts";
 import { VERSION } from "../core/version.ts";
 import { Failure } from "./failure.ts";
@@ -91,6 +91,39 @@ program
   .addOption(new Option("--status <status>", "only those in this state").choices(["running", "ended"]))
   .option("--limit <n>", "how many; by default 50 in the table, and all in JSON or CSV", as(count(1)))
   .action(async (options) => (await import("./tasks.ts")).tasks(options));
+
+const keys = program.command("keys").description("make, rotate and revoke keys in the store");
+const keyCommand = (name: string, description: string) =>
+  keys.command(name).description(description).addOption(configOption());
+
+keyCommand("list", "list them").action(async (options) => (await import("./keys.ts")).list(options));
+
+keyCommand("create <name>", "make one, and print its secret")
+  .requiredOption("--account <name>", "who pays, or * to name one in each request")
+  .option("--require-task", "refuse calls that belong to no task")
+  .action(async (name, options) => (await import("./keys.ts")).create(name, options));
+
+keyCommand("rotate <name>", "give one a new secret, and print that")
+  .option("--grace <time>", "how long the old secret still works", as(pause), 0)
+  .action(async (name, options) => (await import("./keys.ts")).rotate(name, options));
+
+keyCommand("revoke <name>", "revoke one, and its task tokens").action(async (name, options) =>
+  (await import("./keys.ts")).revoke(name, options),
+);
+
+program
+  .command("audit")
+  .description("list what administrators did, newest first")
+  .addOption(configOption())
+  .option("--limit <n>", "how many", as(count(1)), 50)
+  .action(async (options) => (await import("./keys.ts")).audit(options));
+
+program
+  .command("move-store")
+  .description("copy the SQLite store, whole, into an empty PostgreSQL database")
+  .addOption(configOption())
+  .requiredOption("--to <url>", "such as postgres://user:password@host/database")
+  .action(async (options) => (await import("./move-store.ts")).moveStore(options));
 
 try {
   await program.parseAsync();

@@ -8,7 +8,7 @@ import { startGateway } from "./gateway.ts";
 /** Below the 10 s after which Docker kills a container. */
 const DRAIN_MS = 8000;
 
-const FIXED_AT_START = { listen: "listen", storePath: "store", logLevel: "logLevel" } as const;
+const FIXED_AT_START = { listen: "listen", store: "store", logLevel: "logLevel" } as const;
 
 export async function serve({ config: file }: { config: string }): Promise<void> {
   const parse = async (text: string) => requireKeys(await parseConfig(text, file, process.env), file);

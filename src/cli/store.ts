@@ -1,13 +1,27 @@
 import type { Ledger } from "../budget/ledger.ts";
+import { isPostgres } from "../config/scalars.ts";
 import type { Clock } from "../core/time.ts";
 import { ledgerOn } from "../store/ledger.ts";
-import { openSqlite } from "../store/sqlite/database.ts";
+import { causeOf } from "../telemetry/log.ts";
 import { Failure } from "./failure.ts";
 
-export async function openLedger(path: string, clock?: Clock): Promise<Ledger> {
+/** Without the user and password that a URL may have. */
+export function storeName(store: string): string {
+  const url = isPostgres(store) ? new URL(store) : undefined;
+  return url ? `postgres://${url.host}${url.pathname}` : store;
+}
+
+/** A refused connection to a name with several addresses has no message of its own. */
+export const whyNot = (error: unknown): string => (error as Error).message || causeOf(error);
+
+/** `store` is a PostgreSQL URL or a SQLite file. Only the driver that it needs is loaded. */
+export async function openLedger(store: string, clock?: Clock): Promise<Ledger> {
   try {
-    return ledgerOn(await openSqlite(path, clock));
+    const open = isPostgres(store)
+      ? (await import("../store/postgres/database.ts")).openPostgres
+      : (await import("../store/sqlite/database.ts")).openSqlite;
+    return ledgerOn(await open(store, clock));
   } catch (error) {
-    throw new Failure(`Cannot open the store ${path}: ${(error as Error).message}. Check the store setting.`);
+    throw new Failure(`Cannot open the store ${storeName(store)}: ${whyNot(error)}. Check the store setting.`);
   }
 }

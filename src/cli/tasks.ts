@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs";
 import { pipeline } from "node:stream/promises";
 import type { Ledger, TaskQuery } from "../budget/ledger.ts";
-import { loadStorePath } from "../config/load.ts";
+import { loadStoreSettings } from "../config/load.ts";
+import { isPostgres } from "../config/scalars.ts";
 import { formatUsd, fromUsd } from "../core/money.ts";
 import type { TaskRecord } from "../core/task-record.ts";
 import { formatDuration } from "../core/time.ts";
@@ -41,8 +42,8 @@ type Records = AsyncIterable<TaskRecord>;
 
 /** Reads the store itself, so it works whether or not a gateway is running. */
 export async function tasks({ config, json, csv, limit, ...filter }: TasksOptions): Promise<void> {
-  const storePath = await loadStorePath(config, process.env);
-  const ledger = await openLedger(existsSync(storePath) ? storePath : ":memory:");
+  const { store } = await loadStoreSettings(config, process.env);
+  const ledger = await openLedger(isPostgres(store) || existsSync(store) ? store : ":memory:");
   const most = limit ?? (json || csv ? Infinity : TABLE_ROWS);
   const records = newestFirst(ledger, { ...filter, limit: most });
   try {

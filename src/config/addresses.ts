@@ -15,6 +15,8 @@ export async function checkAddresses(file: ConfigFile, dialler: Dialler, complai
       for (const [index, target] of upstream.targets.entries()) collect([section, name, "targets", index], target);
     }
   }
+  collect(["traces"], file.traces ?? {});
+  for (const [name, webhook] of Object.entries(file.webhooks)) collect(["webhooks", name], webhook);
   await Promise.all(
     urls.map(async ([path, url]) => {
       const objection = await dialler.objectionTo(url);

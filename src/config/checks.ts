@@ -93,7 +93,7 @@ function checkNames({ keys, policies, bundles, servers }: ConfigFile, complain: 
   for (const { path, allowedKeys = [] } of holders) {
     for (const [index, key] of allowedKeys.entries()) {
       // Not quoted: it may be the key's secret, written in place of its name.
-      if (Object.hasOwn(keys, key)) continue;
+      if (Object.hasOwn(keys, key) || key.includes("*")) continue;
       complain([...path, "allowedKeys", index], `is not a name under keys. ${suggest(key, Object.keys(keys))}`);
     }
   }

@@ -4,19 +4,33 @@ import { digest, newSecret } from "../core/ids.ts";
 import { mapValues } from "../core/json.ts";
 import type { Limits } from "../core/limits.ts";
 import type { Key } from "../tasks/caller.ts";
+import type { TraceSettings } from "../telemetry/traces.ts";
+import type { Webhook } from "../telemetry/webhooks.ts";
 import type { PriceSettings } from "../upstreams/models/price-book.ts";
 import type { ProviderSettings } from "../upstreams/models/provider.ts";
 import type { RestSource } from "../upstreams/rest/backend.ts";
 import type { ToolboxSettings } from "../upstreams/tools/toolbox.ts";
+import { isPostgres } from "./scalars.ts";
 import type { ConfigFile } from "./schema.ts";
 import { secretsIn } from "./secrets.ts";
 import { layerOf, providerSettings, serverSettings } from "./upstreams.ts";
 
-type Verbatim = "listen" | "allowNetworks" | "allowHosts" | "corsOrigins" | "refusalStatus" | "logLevel";
+type Verbatim =
+  | "listen"
+  | "allowNetworks"
+  | "allowHosts"
+  | "corsOrigins"
+  | "refusalStatus"
+  | "logLevel"
+  | "retentionMs"
+  | "thresholds";
 
 /** The file, resolved into what the other folders take. */
 export interface Config extends Pick<ConfigFile, Verbatim>, ToolboxSettings {
-  storePath: string;
+  /** A PostgreSQL URL, or the path of a SQLite file. */
+  store: string;
+  traces?: TraceSettings;
+  webhooks: Webhook[];
   adminDigest?: string;
   /** By the digest of the secret. */
   keys: ReadonlyMap<string, Key>;
@@ -42,8 +56,11 @@ export interface Context {
 
 const mapOf = <T>(record: Record<string, T>) => new Map(Object.entries(record));
 
-export const storePathOf = ({ store }: ConfigFile, folder: string): string =>
-  store === ":memory:" ? store : resolve(folder, store);
+export const storeOf = ({ store }: ConfigFile, folder: string): string =>
+  store === ":memory:" || isPostgres(store) ? store : resolve(folder, store);
+
+export const keysOf = ({ keys }: ConfigFile): Config["keys"] =>
+  new Map(Object.entries(keys).map(([name, { secret, ...key }]) => [digest(secret), { name, ...key }]));
 
 function stoppingOf({ repeats, wrapUp = true, limits }: ConfigFile): Limits["stopping"] {
   const usual = { wrapUp, repeats: { enabled: true, times: 3, ignore: [], ...repeats } };
@@ -55,7 +72,7 @@ function stoppingOf({ repeats, wrapUp = true, limits }: ConfigFile): Limits["sto
 }
 
 export function resolveConfig(file: ConfigFile, { folder, variables, cooldownMs, maxEntries, rest }: Context): Config {
-  const { listen, allowNetworks, allowHosts, corsOrigins, refusalStatus, logLevel, limits } = file;
+  const { listen, allowNetworks, allowHosts, corsOrigins, refusalStatus, logLevel, limits, traces } = file;
   const types = Object.entries(limits.types).map(([type, { repeats, wrapUp, ...own }]) => [type, own] as const);
   const secrets = secretsIn(file);
   // Bundles share one object for each policy.
@@ -69,9 +86,14 @@ export function resolveConfig(file: ConfigFile, { folder, variables, cooldownMs,
     corsOrigins,
     refusalStatus,
     logLevel,
-    storePath: storePathOf(file, folder),
+    retentionMs: file.retentionMs,
+    thresholds: file.thresholds,
+    store: storeOf(file, folder),
+    // A collector's bare address stands for its path for traces.
+    traces: traces && { ...traces, url: traces.url.replace(/^(\w+:\/\/[^/]+)\/$/, "$1/v1/traces") },
+    webhooks: Object.values(file.webhooks),
     adminDigest: file.adminKey && digest(file.adminKey),
-    keys: new Map(Object.entries(file.keys).map(([name, { secret, ...key }]) => [digest(secret), { name, ...key }])),
+    keys: keysOf(file),
     providers: Object.entries(file.providers).map(([name, entry]) => providerSettings(name, entry, cooldownMs)),
     prices: mapOf(file.prices),
     limits: { ...limits, stopping: stoppingOf(file), types: new Map(types), accounts: mapOf(limits.accounts) },

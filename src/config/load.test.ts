@@ -22,7 +22,7 @@ limits:
 test("an empty file gives the safe defaults", async () => {
   expect(await parse("")).toMatchObject({
     listen: { host: "127.0.0.1", port: 8787 },
-    storePath: "/etc/taskgate.db",
+    store: "/etc/taskgate.db",
     adminDigest: undefined,
     allowNetworks: [],
     corsOrigins: [],
@@ -145,7 +145,7 @@ describe("an error names the line and the cause", () => {
       "servers: { a: { command: c, poling: true } }",
       "12: servers.a.poling is an unknown key. Did you mean polling?",
     ],
-    [/$/, "store: postgres://u:secret-1@db/x", "12: store must be sqlite:FILE"],
+    [/$/, "store: mysql://u:secret-1@db/x", "12: store must be sqlite:FILE"],
     [/$/, "allowNetworks:\n  - 10.0.0.0/8\n  - 10/8", "14: allowNetworks.1 must be a network"],
   ])("%s as %j", async ([from, to, message]) => {
     const error = await parse(CLEAN.replace(from, () => to)).catch((thrown) => thrown);

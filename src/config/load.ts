@@ -7,7 +7,7 @@ import { Dialler, type Resolver } from "../upstreams/dialler.ts";
 import type { RestSource } from "../upstreams/rest/backend.ts";
 import { checkAddresses } from "./addresses.ts";
 import { crossCheck, kindOf } from "./checks.ts";
-import { type Config, resolveConfig, storePathOf } from "./config.ts";
+import { type Config, keysOf, resolveConfig, storeOf } from "./config.ts";
 import { checkCoverage } from "./coverage.ts";
 import { type Complain, ConfigDocument, ConfigError, type Environment } from "./document.ts";
 import { restSource } from "./rest.ts";
@@ -91,12 +91,14 @@ export const loadConfig = async (file: string, env: Environment): Promise<Config
   parseConfig(await readConfigText(file), file, env);
 
 /** For commands that need only the store, and so should not depend on any upstream. */
-export const loadStorePath = async (file: string, env: Environment): Promise<string> =>
-  storePathOf(settingsIn(new ConfigDocument(await readConfigText(file), file, env)), dirname(resolve(file)));
+export async function loadStoreSettings(path: string, env: Environment): Promise<Pick<Config, "store" | "keys">> {
+  const file = settingsIn(new ConfigDocument(await readConfigText(path), path, env));
+  return { store: storeOf(file, dirname(resolve(path))), keys: keysOf(file) };
+}
 
-/** A gateway without keys could serve nobody. An emptied file must not pass for one without limits, either. */
+/** A gateway without keys, or an admin to make them, could serve nobody. An emptied file must not pass for one without limits, either. */
 export function requireKeys(config: Config, file: string): Config {
-  if (config.keys.size > 0) return config;
+  if (config.keys.size > 0 || config.adminDigest) return config;
   const message =
     "keys is missing, and there is no anonymous mode. Add a key, or see the file that taskgate init writes.";
   throw new ConfigError(file, [{ line: 1, message }]);

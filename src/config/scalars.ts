@@ -71,6 +71,8 @@ const durationUpTo = (most: number, limit: string, least = 1) =>
 
 export const duration = durationUpTo(365 * 86_400_000, "365 days");
 
+export const retention = durationUpTo(36_500 * 86_400_000, "100 years");
+
 export const timeout = durationUpTo(MAX_TIMER_MS, "24 days");
 
 export const pause = durationUpTo(MAX_TIMER_MS, "24 days", 0);
@@ -150,7 +152,9 @@ export const address = scalar(
   NUMERIC,
 );
 
-export const sqlitePath = scalar(
-  "sqlite:FILE, the only store that this version of Taskgate has",
-  (value) => /^sqlite:(?:\/\/)?(.+)$/i.exec(value)?.[1],
+export const isPostgres = (store: string): boolean => /^postgres(ql)?:\/\//i.test(store) && URL.canParse(store);
+
+/** A PostgreSQL URL, or a SQLite file's path. */
+export const store = scalar("sqlite:FILE, or a URL such as postgres://user:password@host/database", (value) =>
+  isPostgres(value) ? value : /^sqlite:(?:\/\/)?(.+)$/i.exec(value)?.[1],
 );

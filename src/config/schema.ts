@@ -1,7 +1,8 @@
 import { z } from "zod";
+import { WEBHOOK_EVENTS } from "../telemetry/webhooks.ts";
 import * as is from "./scalars.ts";
 import { list, named, section, switchable } from "./sections.ts";
-import { bundle, policy, provider, server } from "./upstream-schema.ts";
+import { bundle, headers, policy, provider, server } from "./upstream-schema.ts";
 
 const key = section({
   secret: is.headerValue.describe("What clients send as their API key."),
@@ -90,14 +91,28 @@ const bundleName = z.string().regex(/^\w[\w.-]*$/, "must be letters, digits, _, 
 
 export const fileSchema = section({
   listen: is.address.prefault("127.0.0.1:8787").describe("Port 0 picks a free one."),
-  store: is.sqlitePath.prefault("sqlite:taskgate.db").describe("A relative path starts at this file's folder."),
+  store: is.store.prefault("sqlite:taskgate.db").describe("sqlite:FILE, from this file's folder, or postgres://…"),
+  retentionMs: is.retention.optional().describe("Calls older than this are pruned, and their totals kept."),
   adminKey: is.headerValue.optional().describe("Without it there are no admin routes."),
   allowNetworks: list(is.network).prefault([]).describe("Private ranges that upstreams may be in."),
   allowHosts: list(is.hostName).prefault([]).describe("Other Host names to accept while listening on loopback."),
   corsOrigins: list(is.origin).prefault([]).describe("Web origins that may call the gateway."),
   refusalStatus: is.oneOf(402, 400).prefault("402").describe("400 for clients that retry a 402."),
-  logLevel: is.oneOf("info", "warn", "error", "silent").prefault("info"),
+  logLevel: is.oneOf("debug", "info", "warn", "error", "silent").prefault("info"),
   mode: is.oneOf("enforce").optional(),
+  traces: section({
+    url: is.httpUrl.describe("An OTLP/HTTP collector, such as http://collector:4318."),
+    headers,
+    serviceName: is.text.prefault("taskgate"),
+  }).optional(),
+  webhooks: named(
+    section({
+      url: is.httpUrl,
+      secret: is.text,
+      events: list(is.oneOf(...WEBHOOK_EVENTS)).prefault([...WEBHOOK_EVENTS]),
+    }),
+  ),
+  thresholds: list(is.weight).prefault(["80", "95"]).describe("The percentages of a cap at which webhooks are told."),
   keys: named(key),
   providers: named(provider).describe("The first whose api and models match serves a call."),
   prices: named(price).describe("USD per million tokens. Adds to or overrides the built-in table."),

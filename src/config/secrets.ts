@@ -30,7 +30,7 @@ const flagsIn = (args: string[]): Named[] =>
   });
 
 /** Every credential in the file: stated as one, or in a header, query, variable or flag that is named like one. */
-export function secretsIn({ adminKey, keys, providers, servers }: ConfigFile): string[] {
+export function secretsIn({ adminKey, keys, providers, servers, store, webhooks }: ConfigFile): string[] {
   const upstreams = Object.values(providers).flatMap((provider) => [provider, ...provider.targets]);
   const targets = Object.values(servers).flatMap(targetsOf);
   const sent = [
@@ -43,6 +43,8 @@ export function secretsIn({ adminKey, keys, providers, servers }: ConfigFile): s
   const given = Object.values(servers).flatMap(({ env, args }) => [...Object.entries(env), ...flagsIn(args)]);
   const secrets = [
     adminKey,
+    ...credentialsIn(["", store], false),
+    ...Object.values(webhooks).map(({ secret }) => secret),
     ...Object.values(keys).map(({ secret }) => secret),
     ...upstreams.map(({ key }) => key),
     // Some APIs take their key as the user, with a dummy password.

@@ -7,7 +7,7 @@ import { list, named, section, switchable } from "./sections.ts";
 
 const headerName = z.string().regex(HEADER_NAME, "is not a valid header name");
 
-const headers = named(is.headerValue, headerName);
+export const headers = named(is.headerValue, headerName);
 
 const query = named(is.text);
 

@@ -5,6 +5,7 @@ import type { Itinerary } from "../resilience/itinerary.ts";
 import type { Target } from "../resilience/pool.ts";
 import type { Caller, Naming } from "../tasks/caller.ts";
 import type { Flight } from "../tasks/flights.ts";
+import type { SpanContext } from "../telemetry/traces.ts";
 import { ModelCall, type ModelReply } from "../upstreams/models/model-call.ts";
 import type { Operation, Outcome } from "../upstreams/operation.ts";
 import { ToolCall } from "../upstreams/tools/tool-call.ts";
@@ -22,6 +23,8 @@ export interface Admitted {
   caller: Caller;
   account: string;
   flight: Flight;
+  /** The innermost span around it. */
+  span?: SpanContext;
 }
 
 export interface CallContext<Reply> extends Admitted {

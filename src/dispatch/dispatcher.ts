@@ -1,6 +1,9 @@
+import { Refusal } from "../core/refusal.ts";
 import type { Guards } from "../guards/guards.ts";
 import { unlessAborted } from "../resilience/watchdog.ts";
+import type { Flight } from "../tasks/flights.ts";
 import type { Holds } from "../tasks/holds.ts";
+import { parseTraceparent, traceparentOf } from "../telemetry/traces.ts";
 import type { Operation, Outcome, Outgoing } from "../upstreams/operation.ts";
 import { allowedKeys, authorise } from "./authorise.ts";
 import { breakerPermit } from "./breaker-permit.ts";
@@ -18,6 +21,7 @@ import {
 import { conversationRepeats } from "./conversation-repeats.ts";
 import { checkInput, inputGuards } from "./input-guards.ts";
 import { taskOf } from "./name-task.ts";
+import { type Observers, observeAttempt, observeCall } from "./observe.ts";
 import { pickTarget } from "./pick-target.ts";
 import { rateLimit } from "./rate-limit.ts";
 import type { RepeatNeeds } from "./repeats.ts";
@@ -29,7 +33,7 @@ import { size } from "./size.ts";
 import { type SummaryNeeds, summarize } from "./summarize.ts";
 import { toolRepeats } from "./tool-repeats.ts";
 
-type Needs = RepeatNeeds & SummaryNeeds & { holds: Holds; guards: Guards };
+type Needs = RepeatNeeds & Observers & SummaryNeeds & { holds: Holds; guards: Guards };
 
 interface FreeRequest<Reply> {
   outgoing: Outgoing;
@@ -44,6 +48,7 @@ export class Dispatcher {
   constructor(private readonly needs: Needs) {
     const { ledger, tasks, holds, guards } = needs;
     this.#perCall = [
+      observeCall(needs),
       allowedKeys,
       inputGuards(guards),
       size(tasks),
@@ -54,7 +59,7 @@ export class Dispatcher {
       responseGuards({ ...needs, summarize: summarize(needs, (call) => this.#run(call)) }),
       cache(holds),
     ];
-    this.#perAttempt = [pickTarget, reserve(holds), breakerPermit];
+    this.#perAttempt = [pickTarget, reserve(holds), observeAttempt(needs), breakerPermit];
   }
 
   /** `prepare` runs only for a caller that may make calls. Rejects with the refusal or failure. */
@@ -82,23 +87,31 @@ export class Dispatcher {
 
   /** The account's rate limit comes before the request is read, because reading and measuring take work. */
   async #admit<Reply>(entry: Entry, work: (admitted: Admitted) => Promise<Reply>): Promise<Reply> {
-    const { tasks, flights } = this.needs;
-    const account = authorise(entry);
-    await tasks.enter(account, "calls");
-    const flight = flights.board(await taskOf(tasks, entry, account), entry.signal);
+    const { tasks, flights, metrics, log } = this.needs;
+    const { caller, naming, signal } = entry;
+    let flight: Flight | undefined;
     try {
-      return await work({ caller: entry.caller, account, flight });
+      const account = authorise(entry);
+      await tasks.enter(account, "calls");
+      flight = flights.board(await taskOf(tasks, entry, account), signal);
+      return await work({ caller, account, flight, span: parseTraceparent(naming.traceparent) });
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      metrics.refusals.inc({ code: error.code });
+      log.debug({ task_id: flight?.task?.id, code: error.code }, "call refused");
+      throw error;
     } finally {
-      flight.land();
+      flight?.land();
     }
   }
 }
 
-const send = <Reply>({ operation, itinerary, flight, target, hold, permit }: Attempt<Reply>) =>
+const send = <Reply>({ operation, itinerary, flight, target, hold, permit, span }: Attempt<Reply>) =>
   operation.send({
     target: secured(target),
     hold: secured(hold),
     answered: secured(permit).answered,
     signal: flight.signal,
+    trace: span ? { traceparent: traceparentOf(span) } : {},
     last: itinerary.onLastAttempt,
   });

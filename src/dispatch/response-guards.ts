@@ -35,7 +35,7 @@ export function responseGuards({ guards, sizes, summarize, log }: Needs) {
     const findings = result._meta?.["taskgate/injection"];
     if (findings) {
       counts.flagged++;
-      log.warn({ tool: name, findings }, "possible prompt injection in a result");
+      log.warn({ task_id: call.flight.task?.id, tool: name, findings }, "possible prompt injection in a result");
     }
     checkDocumentSize(name, result, sizes().maxDocumentChars);
     return result;

@@ -49,6 +49,6 @@ export const summarize =
       flight.land();
       watchdog.stop();
     }
-    log.warn({ model, cause }, "no summary; the result is truncated");
+    log.warn({ task_id: flight.task?.id, model, cause }, "no summary; the result is truncated");
     return undefined;
   };

@@ -47,6 +47,15 @@ export class Pool {
     this.now = watch.now;
   }
 
+  get openBreakers(): number {
+    return this.targets.flatMap(({ health }) => [...health.breakers.values()]).filter(({ state }) => state !== "closed")
+      .length;
+  }
+
+  reset(subject?: string): void {
+    for (const { health } of this.targets) health.reset(subject);
+  }
+
   /** Those that take traffic, the likeliest to answer first. */
   get ranked(): Target[] {
     const cooling = (target: Target) => Number(target.health.cooldownMs > 0);

@@ -10,6 +10,7 @@ const MAX_BREAKERS = 10_000;
 export interface Watch {
   now: Clock;
   log: Log;
+  breakerOpened(subject: string, target: string): void;
 }
 
 /** What this gateway has seen of one target. It outlasts reloads. */
@@ -33,13 +34,13 @@ export class TargetHealth {
   }
 
   breaker(subject: string): Breaker {
-    const breaker =
-      this.breakers.get(subject) ??
-      new Breaker(this.watch.now, (state) =>
-        state === "open"
-          ? this.watch.log.warn({ subject, target: this.label }, "breaker opened")
-          : this.watch.log.info({ subject, target: this.label }, "breaker closed"),
-      );
+    const { now, log, breakerOpened } = this.watch;
+    const changed = (state: "open" | "closed") => {
+      if (state === "closed") return log.info({ subject, target: this.label }, "breaker closed");
+      log.warn({ subject, target: this.label }, "breaker opened");
+      breakerOpened(subject, this.label);
+    };
+    const breaker = this.breakers.get(subject) ?? new Breaker(now, changed);
     this.breakers.set(subject, breaker);
     return breaker;
   }

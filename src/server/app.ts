@@ -5,6 +5,7 @@ import { refuse } from "./refusals.ts";
 import { adminRoutes } from "./routes/admin.ts";
 import { eventRoutes } from "./routes/events.ts";
 import { holdRoutes } from "./routes/holds.ts";
+import { keyRoutes } from "./routes/keys.ts";
 import { mcpRoutes } from "./routes/mcp.ts";
 import { modelRoutes } from "./routes/models.ts";
 import { operationRoutes } from "./routes/operation.ts";
@@ -43,6 +44,7 @@ export function createApp(services: Services): FastifyInstance {
     holdRoutes,
     operationRoutes,
     adminRoutes,
+    keyRoutes,
   ]) {
     routes(app, services);
   }

@@ -8,7 +8,7 @@ import type { Caller } from "../tasks/caller.ts";
 import type { Bundle } from "../upstreams/tools/settings.ts";
 import { type ServedTool, ToolCall } from "../upstreams/tools/tool-call.ts";
 import type { McpSessions } from "./mcp-sessions.ts";
-import { namingOf, TASK_ID_META } from "./naming.ts";
+import { namingOf } from "./naming.ts";
 import { asRefusal } from "./refusals.ts";
 import type { Services } from "./services.ts";
 
@@ -49,7 +49,7 @@ export function mcpServer(services: Services, sessions: McpSessions, exchange: M
     };
 
     try {
-      const naming = namingOf(exchange.headers, mcpReq._meta?.[TASK_ID_META]);
+      const naming = namingOf(exchange.headers, mcpReq._meta);
       const entry = { caller, naming, signal: controller.signal };
       const onProgress = progressToken === undefined ? undefined : report;
       const result = await dispatcher.call(entry, async (signal) => {

@@ -1,8 +1,10 @@
 import type { IncomingHttpHeaders } from "node:http";
+import type { JsonObject } from "../core/json.ts";
 import { Refusal } from "../core/refusal.ts";
 import type { Naming } from "../tasks/caller.ts";
+import { parseTraceparent, traceparentOf } from "../telemetry/traces.ts";
 
-export const TASK_ID_META = "taskgate/task_id";
+const TASK_ID_META = "taskgate/task_id";
 
 /** What Claude Code, Codex and opencode send with every request of one conversation. */
 const SESSION_HEADERS = ["x-claude-code-session-id", "session-id", "session_id", "x-session-id"];
@@ -19,13 +21,15 @@ function checked(value: unknown, source: string): string | undefined {
 }
 
 /** An explicit name wins over a session header, and one in the call itself over one for the connection. */
-export function namingOf(headers: IncomingHttpHeaders, fromMeta?: unknown): Naming {
+export function namingOf(headers: IncomingHttpHeaders, meta: JsonObject = {}): Naming {
   const header = (name: string) => checked(headers[name], name);
   const account = header("x-account-id");
+  const span = parseTraceparent(meta.traceparent ?? headers.traceparent);
+  const traceparent = span && traceparentOf(span);
   const type = header("x-task-type");
-  const id = checked(fromMeta, `_meta["${TASK_ID_META}"]`) ?? header("x-task-id");
-  if (id !== undefined) return { account, type, id };
+  const id = checked(meta[TASK_ID_META], `_meta["${TASK_ID_META}"]`) ?? header("x-task-id");
+  if (id !== undefined) return { account, traceparent, type, id };
   const session = SESSION_HEADERS.map(header).find((value) => value !== undefined);
-  if (session === undefined) return { account, type };
-  return { account, type: type ?? "session", id: session, parentId: header("x-parent-session-id") };
+  if (session === undefined) return { account, traceparent, type };
+  return { account, traceparent, type: type ?? "session", id: session, parentId: header("x-parent-session-id") };
 }

@@ -2,10 +2,12 @@ import type { Ledger } from "../budget/ledger.ts";
 import type { Config } from "../config/config.ts";
 import type { Dispatcher } from "../dispatch/dispatcher.ts";
 import type { Guards } from "../guards/guards.ts";
+import type { Admin } from "../tasks/admin.ts";
 import type { OutsideHolds } from "../tasks/outside-holds.ts";
 import type { Tasks } from "../tasks/tasks.ts";
 import type { Watchers } from "../tasks/watchers.ts";
 import type { Log } from "../telemetry/log.ts";
+import type { Metrics } from "../telemetry/metrics.ts";
 import type { Provider } from "../upstreams/models/provider.ts";
 import type { Toolbox } from "../upstreams/tools/toolbox.ts";
 
@@ -17,6 +19,8 @@ export interface Services {
   ready(): boolean;
   ledger: Ledger;
   tasks: Tasks;
+  admin: Admin;
+  metrics: Metrics;
   watchers: Watchers;
   outsideHolds: OutsideHolds;
   dispatcher: Dispatcher;

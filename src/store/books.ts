@@ -1,9 +1,11 @@
 import { APP_BALANCE, accountBalance } from "../budget/admit.ts";
 import type { Day } from "../budget/calendar.ts";
 import { booked, type Call, type Charge, type Funds, movement } from "../budget/call.ts";
+import type { News } from "../budget/ledger.ts";
 import { asOf, type Task } from "../budget/task.ts";
 import type { Instant } from "../core/time.ts";
-import type { Tables } from "./tables.ts";
+import type { Bucket } from "../resilience/rate-limit.ts";
+import type { Tables, Waiter } from "./tables.ts";
 
 const plus = (a: Funds, b: Funds): Funds => ({
   spent: a.spent + b.spent,
@@ -11,23 +13,48 @@ const plus = (a: Funds, b: Funds): Funds => ({
   pinned: a.pinned + b.pinned,
 });
 
-/** One transaction's view of the tables. A task or balance is read and written once, however many calls touch it. */
+/** One transaction's view of the tables. A row is read and written once, however many calls touch it. */
 export class Books {
+  /** The tasks that it has ended. */
+  readonly ended: Task[] = [];
   readonly #tasks = new Map<string, Task>();
+  readonly #calls = new Map<string, Call | undefined>();
   readonly #changed = new Map<string, Task>();
+  readonly #changedCalls = new Map<string, Call>();
   readonly #stored = new Map<string, Funds>();
   readonly #moved = new Map<string, Map<Day, Funds>>();
+  readonly #buckets = new Map<string, Bucket>();
+  #waiters: Waiter[] | undefined;
+  #waitersChanged = false;
 
   constructor(
     readonly tables: Tables,
     readonly now: Instant,
+    readonly news: Set<News>,
   ) {}
 
+  /** Reads these tasks, and these calls with their tasks, in two queries. */
+  async fetch(taskKeys: string[], callIds: string[]): Promise<void> {
+    const ids = callIds.filter((id) => !this.#calls.has(id));
+    const calls = ids.length > 0 ? await this.tables.callsWith(ids) : [];
+    for (const id of ids) this.#calls.set(id, undefined);
+    for (const call of calls) this.#calls.set(call.id, call);
+    const keys = [...new Set([...taskKeys, ...calls.flatMap(({ taskKey }) => taskKey ?? [])])].filter(
+      (key) => !this.#tasks.has(key),
+    );
+    for (const task of keys.length > 0 ? await this.tables.tasksWith(keys) : []) this.#tasks.set(task.key, task);
+  }
+
   async task(key: string): Promise<Task> {
-    const task = this.#tasks.get(key) ?? (await this.tables.task(key));
+    if (!this.#tasks.has(key)) await this.fetch([key], []);
+    const task = this.#tasks.get(key);
     if (!task) throw new Error(`The store has no task ${key}`);
-    this.#tasks.set(key, task);
     return asOf(task, this.now);
+  }
+
+  async call(id: string): Promise<Call | undefined> {
+    if (!this.#calls.has(id)) await this.fetch([], [id]);
+    return this.#calls.get(id);
   }
 
   /** A task, then its ancestors up to the root. */
@@ -40,12 +67,16 @@ export class Books {
   }
 
   save(task: Task): void {
+    const before = this.#tasks.get(task.key);
+    if (task.stopReason !== null && task.stopReason !== before?.stopReason) this.ended.push(task);
+    if (task.stopReason !== null && (task.stopReason !== before?.stopReason || task.lastWord === "denied"))
+      this.news.add("ended");
     this.#tasks.set(task.key, task);
     this.#changed.set(task.key, task);
   }
 
   async runningRoots(account: string): Promise<number> {
-    await this.#writeTasks();
+    await this.write();
     return this.tables.runningRoots(account, this.now);
   }
 
@@ -58,8 +89,10 @@ export class Books {
   }
 
   /** Records a call's new state, and carries the difference into every total above it. */
-  async book(lineage: Task[], before: Call | undefined, after: Call, charge?: Charge): Promise<void> {
-    await (before ? this.tables.updateCall(after) : this.tables.insertCall(after));
+  book(lineage: Task[], before: Call | undefined, after: Call, charge?: Charge): void {
+    this.#calls.set(after.id, after);
+    this.#changedCalls.set(after.id, after);
+    if (before) this.news.add("freed");
     for (const task of lineage) this.save(booked(task, before, after, charge));
     const change = movement(before, after);
     for (const balanceId of [accountBalance(after.account), APP_BALANCE]) {
@@ -69,15 +102,38 @@ export class Books {
     }
   }
 
+  async bucket(id: string): Promise<Bucket | undefined> {
+    return this.#buckets.get(id) ?? this.tables.bucket(id);
+  }
+
+  setBucket(id: string, bucket: Bucket): void {
+    this.#buckets.set(id, bucket);
+  }
+
+  async waiters(): Promise<Waiter[]> {
+    this.#waiters ??= (await this.tables.waiters()).filter(({ expiresAt }) => expiresAt > this.now);
+    return this.#waiters;
+  }
+
+  setWaiters(waiters: Waiter[]): void {
+    this.#waiters = waiters;
+    this.#waitersChanged = true;
+  }
+
+  /** Writes the tasks and calls, for a query that has to see them. */
+  async write(): Promise<void> {
+    if (this.#changed.size > 0) await this.tables.updateTasks([...this.#changed.values()]);
+    if (this.#changedCalls.size > 0) await this.tables.putCalls([...this.#changedCalls.values()]);
+    this.#changed.clear();
+    this.#changedCalls.clear();
+  }
+
   async close(): Promise<void> {
-    await this.#writeTasks();
+    await this.write();
     for (const [balanceId, days] of this.#moved) {
       for (const [day, change] of days) await this.tables.addFunds(balanceId, day, change);
     }
-  }
-
-  async #writeTasks(): Promise<void> {
-    for (const task of this.#changed.values()) await this.tables.updateTask(task);
-    this.#changed.clear();
+    for (const [id, bucket] of this.#buckets) await this.tables.putBucket(id, bucket);
+    if (this.#waitersChanged) await this.tables.putWaiters(this.#waiters ?? []);
   }
 }

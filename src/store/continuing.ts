@@ -34,7 +34,7 @@ async function revive(books: Books, before: Task, parent: Task | undefined, adde
   const task = continued(before, parent, added, books.now);
   books.save(task);
   const trail = await books.tables.trail(task.key);
-  if (trail) await books.tables.putTrail(task.key, forgiven(trail));
+  if (trail) await books.tables.putTrail(task.key, forgiven(trail), books.now);
   for (const childKey of await books.tables.childKeys(task.key)) {
     const child = await books.task(childKey);
     const { scope, limit } = child.stopDetail ?? {};

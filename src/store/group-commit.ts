@@ -1,11 +1,18 @@
 import { setImmediate as nextTick } from "node:timers/promises";
+import type { Task } from "../budget/task.ts";
 import { Books } from "./books.ts";
 import type { Database } from "./tables.ts";
 
 type Operation<T> = (books: Books) => Promise<T>;
 
+/** The rows that an operation will read, so that a group can fetch them together. */
+export interface Needs {
+  taskKey?: string | null;
+  callId?: string;
+}
+
 interface Group {
-  operations: Operation<unknown>[];
+  operations: (Needs & { operation: Operation<unknown> })[];
   results: Promise<unknown[]>;
 }
 
@@ -14,12 +21,16 @@ export class GroupCommit {
   #gathering: Group | undefined;
   #last: Promise<unknown> = Promise.resolve();
 
-  constructor(private readonly database: Database) {}
+  constructor(
+    private readonly database: Database,
+    /** Hears of each task that a committed group ended. */
+    private readonly onEnded: (task: Task) => void,
+  ) {}
 
-  async run<T>(operation: Operation<T>): Promise<T> {
+  async run<T>(operation: Operation<T>, needs: Needs = {}): Promise<T> {
     this.#gathering ??= this.#gather();
     const { operations, results } = this.#gathering;
-    const index = operations.push(operation) - 1;
+    const index = operations.push({ ...needs, operation }) - 1;
     return (await results)[index] as T;
   }
 
@@ -29,20 +40,26 @@ export class GroupCommit {
   }
 
   #gather(): Group {
-    const operations: Operation<unknown>[] = [];
+    const operations: Group["operations"] = [];
     const results = this.#last.then(() => nextTick()).then(() => this.#commit(operations));
     this.#last = results.catch(() => {});
     return { operations, results };
   }
 
-  #commit(operations: Operation<unknown>[]): Promise<unknown[]> {
+  async #commit(operations: Group["operations"]): Promise<unknown[]> {
     this.#gathering = undefined;
-    return this.database.transaction(async (tables) => {
-      const books = new Books(tables, this.database.now());
+    const { results, ended } = await this.database.transaction(async (tables, news) => {
+      const books = new Books(tables, this.database.now(), news);
+      await books.fetch(
+        operations.flatMap(({ taskKey }) => taskKey ?? []),
+        operations.flatMap(({ callId }) => callId ?? []),
+      );
       const results: unknown[] = [];
-      for (const operation of operations) results.push(await operation(books));
+      for (const { operation } of operations) results.push(await operation(books));
       await books.close();
-      return results;
+      return { results, ended: books.ended };
     });
+    for (const task of ended) this.onEnded(task);
+    return results;
   }
 }

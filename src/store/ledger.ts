@@ -1,3 +1,5 @@
+import { EventEmitter } from "node:events";
+import type { NewAction } from "../budget/admin.ts";
 import type { Ledger } from "../budget/ledger.ts";
 import { asOf, type Task } from "../budget/task.ts";
 import { EMPTY_TRAIL } from "../budget/trail.ts";
@@ -6,21 +8,32 @@ import { takeToken } from "../resilience/rate-limit.ts";
 import { causeOf } from "../telemetry/log.ts";
 import type { Books } from "./books.ts";
 import { note, resume } from "./continuing.ts";
-import { GroupCommit } from "./group-commit.ts";
+import { GroupCommit, type Needs } from "./group-commit.ts";
 import { end, open } from "./lifecycle.ts";
 import { reserve } from "./reserve.ts";
-import { settle, upkeep } from "./settle.ts";
-import type { Database, Tables } from "./tables.ts";
+import { settle } from "./settle.ts";
+import { type Database, InDoubt, type Tables } from "./tables.ts";
+import { crossings } from "./thresholds.ts";
+import { upkeep } from "./upkeep.ts";
+import { keepPlace } from "./waiters.ts";
 
 function unavailable(error: unknown): never {
   const message = `Taskgate cannot use its ledger (${causeOf(error)}), so it admits nothing. Try again shortly.`;
   throw new Refusal("store_unavailable", message, 1000);
 }
 
+async function audit({ tables, now, news }: Books, action: NewAction): Promise<void> {
+  await tables.insertAction({ ...action, at: now });
+  news.add("admin");
+}
+
 /** The ledger on any database. */
 export function ledgerOn(database: Database): Ledger {
-  const commits = new GroupCommit(database);
-  const write = <T>(operation: (books: Books) => Promise<T>) => commits.run(operation).catch(unavailable);
+  const events: Ledger["events"] = new EventEmitter();
+  const commits = new GroupCommit(database, (task) => events.emit("ended", task));
+  const inDoubt = new Set<string>();
+  const write = <T>(operation: (books: Books) => Promise<T>, needs?: Needs) =>
+    commits.run(operation, needs).catch(unavailable);
   const read = async <T>(query: (tables: Tables) => T | Promise<T>) => {
     try {
       return await query(database.tables);
@@ -29,47 +42,78 @@ export function ledgerOn(database: Database): Ledger {
     }
   };
   const current = (tasks: Task[]) => tasks.map((task) => asOf(task, database.now()));
+  const tasksWith = (keys: string[]) => read((tables) => tables.tasksWith(keys)).then(current);
+  database.listen?.((news) => events.emit("news", news));
 
   return {
-    open: (opening) => write((books) => open(books, opening)),
-    reserve: (reservation) => write((books) => reserve(books, reservation)),
-    settle: (callId, charge) =>
-      write(async (books) => {
-        const call = await books.tables.call(callId);
-        return call && settle(books, call, charge);
-      }),
-    end: (taskKey, ending) => write((books) => end(books, taskKey, ending)),
-    note: (taskKey, notes) => write((books) => note(books, taskKey, notes)),
-    resume: (taskKey, added, slots) => write((books) => resume(books, taskKey, added, slots)),
+    events,
+    open: (opening) => write((books) => open(books, opening), { taskKey: opening.parentKey }),
+    reserve: (reservation) =>
+      commits
+        .run(async (books) => {
+          const answer = await reserve(books, reservation);
+          await keepPlace(books, reservation, answer);
+          return answer;
+        }, reservation)
+        .catch((error) => {
+          if (error instanceof InDoubt) inDoubt.add(reservation.id);
+          return unavailable(error);
+        }),
+    settle: (callId, charge) => write((books) => settle(books, callId, charge), { callId }),
+    end: (taskKey, ending) => write((books) => end(books, taskKey, ending), { taskKey }),
+    note: (taskKey, notes) => write((books) => note(books, taskKey, notes), { taskKey }),
+    resume: (taskKey, added, slots) => write((books) => resume(books, taskKey, added, slots), { taskKey }),
     trail: (taskKey, read) =>
-      write(async (books) => {
-        const answer = read((await books.tables.trail(taskKey)) ?? EMPTY_TRAIL, await books.task(taskKey), books.now);
-        if (answer.trail) await books.tables.putTrail(taskKey, answer.trail);
-        return answer;
-      }),
+      write(
+        async (books) => {
+          const answer = read((await books.tables.trail(taskKey)) ?? EMPTY_TRAIL, await books.task(taskKey), books.now);
+          if (answer.trail) await books.tables.putTrail(taskKey, answer.trail, books.now);
+          return answer;
+        },
+        { taskKey },
+      ),
     watch: (watch) => write(async ({ tables }) => tables.insertWatch(watch)),
     unwatch: (id, graceMs) =>
       write(async ({ tables, now }) =>
         graceMs === undefined ? tables.deleteWatch(id) : tables.leaveWatch(id, now + graceMs),
       ),
     throttle: (id, rate) =>
-      write(async ({ tables, now }) => {
-        const taken = takeToken(await tables.bucket(id), rate, now);
+      write(async (books) => {
+        const taken = takeToken(await books.bucket(id), rate, books.now);
         if ("waitMs" in taken) return taken.waitMs;
-        await tables.putBucket(id, taken);
+        books.setBucket(id, taken);
         return 0;
       }),
-    upkeep: (owner, leaseMs) => write((books) => upkeep(books, owner, leaseMs)),
+    async upkeep(owner, leaseMs, retentionMs) {
+      const doubted = [...inDoubt];
+      const answer = await write((books) => upkeep(books, { owner, leaseMs, retentionMs, inDoubt: doubted }));
+      for (const id of doubted) inDoubt.delete(id);
+      return answer;
+    },
+    crossings: (watchlist) => write((books) => crossings(books, watchlist)),
+    audit: (action) => write((books) => audit(books, action)),
+    changeKey: (action, change) =>
+      write(async (books) => {
+        const key = change(
+          (await books.tables.keys()).find(({ name }) => name === action.subject),
+          books.now,
+        );
+        if (key) await books.tables.putKey(key);
+        if (key) await audit(books, action);
+        return key;
+      }),
 
-    task: (key) => read((tables) => tables.task(key)).then((task) => task && asOf(task, database.now())),
+    task: async (key) => (await tasksWith([key]))[0],
+    tasksWith,
     tasksCalled: (id, account) => read((tables) => tables.tasksCalled(id, account)).then(current),
     tasks: (query) => read((tables) => tables.tasks(query, database.now())).then(current),
-    tasksWith: (keys) => read((tables) => tables.tasksWith(keys)).then(current),
     ended: (keys) => read((tables) => tables.endedAmong(keys)),
-    call: (id) => read((tables) => tables.call(id)),
+    call: async (id) => (await read((tables) => tables.callsWith([id])))[0],
     calls: (taskKey, page) => read((tables) => tables.calls(taskKey, page)),
     token: (digest) => read((tables) => tables.token(digest)),
     references: (ids) => read((tables) => tables.references(ids)),
+    keys: () => read((tables) => tables.keys()),
+    actions: (query) => read((tables) => tables.actions(query)),
     now: () => database.now(),
     async close() {
       await commits.idle();

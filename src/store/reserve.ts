@@ -9,6 +9,7 @@ import { fromUsd, type Money } from "../core/money.ts";
 import type { StopDetail } from "../core/task-record.ts";
 import type { Books } from "./books.ts";
 import { wake } from "./lifecycle.ts";
+import { olderWaiters } from "./waiters.ts";
 
 export async function reserve(books: Books, reservation: Reservation): Promise<Reserved> {
   const { caps, taskKey, quote } = reservation;
@@ -43,14 +44,14 @@ export async function reserve(books: Books, reservation: Reservation): Promise<R
     const resetsAt = balance.period && caps.calendar.startOf(periodAround(day, balance.period).next);
     return refuse({ denied: "money", balance, needed, resetsAt }, balance.id, balance.scope, "maxEstimatedCostUsd");
   }
-  if (admission.verdict !== "hold") return { ...admission, timeLeftMs };
+  if (admission.verdict !== "hold") return { ...admission, timeLeftMs, since: reservation.since ?? books.now };
 
   const short = stopped ? undefined : shortage(lineage, balances, quote, books.now);
   // No task is wrapped up over a bound that counting might bring down.
   if (short?.limit === "maxEstimatedCostUsd" && quote.doubt?.kind === "uncounted")
     return { verdict: "recount", timeLeftMs };
   const call = newCall(books, reservation, day, admission, wrapUpFor(stopped, short, taskKey));
-  await books.book(
+  books.book(
     lineage.map((task) => marked(task, books, reservation, call, short)),
     undefined,
     call,
@@ -108,12 +109,12 @@ function newCall(
 
 /** Every money limit over a call, innermost first. */
 async function balancesOf(books: Books, lineage: Task[], reservation: Reservation, day: Day): Promise<Balance[]> {
-  const { account, caps, isQueued } = reservation;
-  const balances: Balance[] = [];
+  const { account, caps } = reservation;
+  const balances: Omit<Balance, "queued">[] = [];
   for (const { key, id, limits, spent, held, pinned } of lineage) {
     if (limits.maxEstimatedCostUsd === undefined) continue;
     const limit = fromUsd(limits.maxEstimatedCostUsd);
-    balances.push({ scope: "task", id: key, name: id, limit, spent, held, pinned, queued: isQueued(key) });
+    balances.push({ scope: "task", id: key, name: id, limit, spent, held, pinned });
   }
   for (const [scope, id] of [
     ["account", accountBalance(account)],
@@ -123,7 +124,11 @@ async function balancesOf(books: Books, lineage: Task[], reservation: Reservatio
     if (maxEstimatedCostUsd === undefined) continue;
     const funds = await books.funds(id, periodAround(day, period).first);
     const limit = fromUsd(maxEstimatedCostUsd);
-    balances.push({ scope, id, name: account, period, limit, ...funds, queued: isQueued(id) });
+    balances.push({ scope, id, name: account, period, limit, ...funds });
   }
-  return balances;
+  const older = balances.length > 0 ? await olderWaiters(books, reservation) : undefined;
+  return balances.map((balance) => ({
+    ...balance,
+    queued: reservation.isQueued(balance.id) || Boolean(older?.has(balance.id)),
+  }));
 }

@@ -1,24 +1,50 @@
+import type { ActionQuery, AdminAction, StoredKey } from "../budget/admin.ts";
 import type { Day } from "../budget/calendar.ts";
 import type { Call, Funds } from "../budget/call.ts";
-import type { OwnedReference, Page, TaskQuery, Token, Watch } from "../budget/ledger.ts";
+import type { News, OwnedReference, Page, TaskQuery, Token, Watch } from "../budget/ledger.ts";
 import type { Task } from "../budget/task.ts";
 import type { Trail } from "../budget/trail.ts";
 import type { Instant } from "../core/time.ts";
 import type { Bucket } from "../resilience/rate-limit.ts";
 
-type Eventually<T> = T | Promise<T>;
+export type Eventually<T> = T | Promise<T>;
+
+/** A commit got no answer, so it may have been made. */
+export class InDoubt extends Error {}
+
+/** The first call in one gateway's queue for a balance. */
+export interface Waiter {
+  balanceId: string;
+  owner: string;
+  since: Instant;
+  expiresAt: Instant;
+}
+
+interface Lease {
+  owner: string;
+  expiresAt: Instant;
+}
 
 /** All that a database has to provide. Every decision is made above it, once for all stores. */
 export interface Database {
   readonly tables: Tables;
-  /** Runs `work` as if no other writer existed, and commits all of it or none. */
-  transaction<T>(work: (tables: Tables) => Promise<T>): Promise<T>;
+  /** Runs `work` as if no other writer existed, and commits all of it or none. Other gateways may hear its `news`. */
+  transaction<T>(work: (tables: Tables, news: Set<News>) => Promise<T>): Promise<T>;
+  listen?(hear: (news: News[]) => void): void;
   now(): Instant;
   close(): Eventually<void>;
 }
 
-export interface Tables {
-  task(key: string): Eventually<Task | undefined>;
+export interface AdminTables {
+  keys(): Eventually<StoredKey[]>;
+  putKey(key: StoredKey): Eventually<void>;
+  actions(query: ActionQuery): Eventually<AdminAction[]>;
+  insertAction(action: Omit<AdminAction, "seq">): Eventually<void>;
+  /** True for the first to ask with this id. */
+  claimAlert(id: string): Eventually<boolean>;
+}
+
+export interface Tables extends AdminTables {
   tasksCalled(id: string, account?: string): Eventually<Task[]>;
   tasks(query: TaskQuery, now: Instant): Eventually<Task[]>;
   tasksWith(keys: string[]): Eventually<Task[]>;
@@ -28,10 +54,10 @@ export interface Tables {
   dueTaskKeys(now: Instant, limit: number): Eventually<string[]>;
   runningRoots(account: string, now: Instant): Eventually<number>;
   insertTask(task: Task, idempotencyDigest?: string): Eventually<void>;
-  updateTask(task: Task): Eventually<void>;
+  updateTasks(tasks: Task[]): Eventually<void>;
 
   trail(taskKey: string): Eventually<Trail | undefined>;
-  putTrail(taskKey: string, trail: Trail): Eventually<void>;
+  putTrail(taskKey: string, trail: Trail, at: Instant): Eventually<void>;
 
   insertWatch(watch: Watch): Eventually<void>;
   leaveWatch(id: string, dueAt: Instant): Eventually<void>;
@@ -42,16 +68,19 @@ export interface Tables {
    */
   desertedTaskKeys(owner: string, now: Instant, orphansDueAt: Instant): Eventually<string[]>;
 
-  call(id: string): Eventually<Call | undefined>;
+  callsWith(ids: string[]): Eventually<Call[]>;
   calls(taskKey: string, page: Page): Eventually<Call[]>;
   /** Running calls past their expiry, or whose owner holds no lease. */
-  orphanedCalls(now: Instant, limit: number): Eventually<Call[]>;
-  insertCall(call: Call): Eventually<void>;
-  updateCall(call: Call): Eventually<void>;
+  orphanedCallIds(now: Instant, limit: number): Eventually<string[]>;
+  putCalls(calls: Call[]): Eventually<void>;
+  /** Deletes some of the calls and trails from before then. */
+  prune(before: Instant, limit: number): Eventually<void>;
 
   /** The sum of the days from `first` on. */
   funds(balanceId: string, first: Day): Eventually<Funds>;
   addFunds(balanceId: string, day: Day, change: Funds): Eventually<void>;
+  waiters(): Eventually<Waiter[]>;
+  putWaiters(waiters: Waiter[]): Eventually<void>;
 
   token(digest: string): Eventually<Token | undefined>;
   insertToken(token: Token): Eventually<void>;
@@ -59,6 +88,8 @@ export interface Tables {
   insertReference(reference: OwnedReference, at: Instant): Eventually<void>;
   bucket(id: string): Eventually<Bucket | undefined>;
   putBucket(id: string, bucket: Bucket): Eventually<void>;
-  /** Sets one lease and drops those that have lapsed. */
-  renewLease(owner: string, until: Instant, now: Instant): Eventually<void>;
+  leases(): Eventually<Lease[]>;
+  putLease(lease: Lease): Eventually<void>;
+  /** Those that have lapsed. */
+  dropLeases(now: Instant): Eventually<void>;
 }

@@ -3,6 +3,8 @@ import { Refusal } from "../core/refusal.ts";
 
 export const ANY_ACCOUNT = "*";
 
+export const KEY_NAME = /^[\w.-]{1,64}$/;
+
 export interface Key {
   name: string;
   account: string;
@@ -23,6 +25,7 @@ export interface Naming {
   id?: string;
   type?: string;
   parentId?: string;
+  traceparent?: string;
 }
 
 /** The account that a caller acts for. Undefined only for a `*` key that names none. */

@@ -57,6 +57,10 @@ export class Flights {
 
   constructor(private readonly ledger: Ledger) {}
 
+  get size(): number {
+    return [...this.#byTask.values()].reduce((sum, flights) => sum + flights.size, 0);
+  }
+
   board(task: TaskRef | undefined, caller: AbortSignal): Flight {
     const flights = this.#byTask.get(task?.key) ?? new Set();
     const land = () => {

@@ -45,6 +45,7 @@ export class Holds {
     private readonly ledger: Ledger,
     private readonly flights: Flights,
     private readonly rules: () => Rules,
+    private readonly onSettled: (account: string) => void,
   ) {}
 
   /** Waits for a hold, or throws the refusal. One with a `ttlMs` is settled by the caller, not this process. */
@@ -67,6 +68,7 @@ export class Holds {
 
   async settle(call: Call, task: TaskRef | undefined, charge: Charge): Promise<Call | undefined> {
     const settled = await this.ledger.settle(call.id, charge);
+    this.onSettled(call.account);
     const lineage = task ? [task.key, ...task.ancestors] : [];
     for (const balanceId of [...lineage, accountBalance(call.account), APP_BALANCE]) this.#queues.wake(balanceId);
     return settled;
@@ -86,6 +88,10 @@ export class Holds {
     );
   }
 
+  get waiting(): number {
+    return this.#queues.size;
+  }
+
   patrolQueues(): void {
     this.#queues.patrol(this.rules().limits.waitMs);
   }
@@ -93,6 +99,7 @@ export class Holds {
   async #ask(flight: Flight, account: string, work: Quotable, ttlMs: number | undefined): Promise<Answer> {
     const ticket = this.#queues.ticket();
     let served = false;
+    let since: number | undefined;
     try {
       for (;;) {
         flight.signal.throwIfAborted();
@@ -105,6 +112,8 @@ export class Holds {
           kind: work.kind,
           name: work.name,
           owner: ttlMs === undefined ? this.owner : null,
+          waiter: this.owner,
+          since,
           ttlMs,
           optional: work.optional,
           prompt: work.prompt,
@@ -116,6 +125,7 @@ export class Holds {
           served = true;
           return answer;
         }
+        since ??= answer.since;
         flight.expireIn(answer.timeLeftMs);
         if (answer.verdict === "recount") await work.recount?.(flight.signal);
         else if (work.optional) throw new Refusal("budget_busy", "Calls in flight hold the rest of the budget.", 1000);

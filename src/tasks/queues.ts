@@ -19,6 +19,10 @@ export class Queues {
   readonly #queues = new Map<string, Queue>();
   #issued = 0;
 
+  get size(): number {
+    return [...this.#queues.values()].reduce((sum, { tickets }) => sum + tickets.length, 0);
+  }
+
   ticket(): Ticket {
     return { number: this.#issued++, joinedAt: 0, stirred: false };
   }

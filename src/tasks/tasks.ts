@@ -17,6 +17,7 @@ export interface NewTask {
   parent?: TaskRef;
   limits?: TaskLimits;
   idempotencyKey?: string;
+  traceparent?: string;
 }
 
 export interface CreatedTask {
@@ -27,7 +28,14 @@ export interface CreatedTask {
 
 const DEFAULT_TYPE = "default";
 
-const refOf = ({ key, id, account, type, ancestors }: Task): TaskRef => ({ key, id, account, type, ancestors });
+const refOf = ({ key, id, account, type, ancestors, traceparent }: Task): TaskRef => ({
+  key,
+  id,
+  account,
+  type,
+  ancestors,
+  traceparent,
+});
 
 /** Opens, finds and ends tasks. */
 export class Tasks {
@@ -55,12 +63,12 @@ export class Tasks {
   }
 
   /** The account's task of this name, opened on first use. */
-  async named(account: string, id: string, { type, parentId }: Naming): Promise<TaskRef> {
+  async named(account: string, id: string, { type, parentId, traceparent }: Naming): Promise<TaskRef> {
     const name = JSON.stringify([account, id]);
     let task = this.#byName.get(name);
     if (!task) {
       const parent = parentId ? await this.named(account, parentId, { type }) : undefined;
-      task = refOf(await this.#open({ account, type, parent }, { id }));
+      task = refOf(await this.#open({ account, type, parent, traceparent }, { id }));
       this.#byName.set(name, task);
     }
     return task;
@@ -93,7 +101,8 @@ export class Tasks {
 
   async end(task: TaskRef, ending: Ending): Promise<Task> {
     const ended = await this.ledger.end(task.key, ending);
-    await this.flights.groundEnded();
+    // The ending stands, and the patrol grounds its calls if this cannot.
+    await this.flights.groundEnded().catch(() => {});
     return ended;
   }
 
@@ -126,6 +135,7 @@ export class Tasks {
       type,
       parentKey: parent?.key,
       limits: taskLimits(limits, type, spec.limits),
+      traceparent: spec.traceparent,
       idleMs: limits.idleMs,
       maxConcurrentTasks: accountLimits(limits, account).maxConcurrentTasks,
       tokens: [],

@@ -1,6 +1,7 @@
-import type { Ledger } from "../budget/ledger.ts";
+import type { Ledger, News } from "../budget/ledger.ts";
 import { Refusal } from "../core/refusal.ts";
 import { causeOf, type Log } from "../telemetry/log.ts";
+import type { Admin } from "./admin.ts";
 import type { Flights } from "./flights.ts";
 import type { Holds } from "./holds.ts";
 import type { Watchers } from "./watchers.ts";
@@ -11,6 +12,26 @@ const RENEW_MS = 1000;
 /** A process silent for this long is taken for dead. If it was not, its settlements correct the charges. */
 const LEASE_MS = 5000;
 
+interface Needs {
+  ledger: Ledger;
+  flights: Flights;
+  holds: Holds;
+  watchers: Watchers;
+  admin: Admin;
+  log: Log;
+  retentionMs(): number | undefined;
+  checkCaps(): Promise<void>;
+}
+
+/** Runs one at a time, and once more if asked meanwhile. A store that is down is reported by the renewal. */
+function coalesced(work: () => Promise<void>): () => void {
+  let asked = 0;
+  return async () => {
+    if (asked++ > 0) return;
+    for (; asked > 0; asked = Math.min(asked - 1, 1)) await work().catch(() => {});
+  };
+}
+
 /** The work that no request sets off: the lease, recovery, and noticing what other processes did. */
 export class Upkeep {
   readonly #timers: NodeJS.Timeout[] = [];
@@ -18,26 +39,30 @@ export class Upkeep {
   /** Whether the store took the latest write. */
   healthy = true;
 
-  constructor(
-    private readonly ledger: Ledger,
-    private readonly flights: Flights,
-    private readonly holds: Holds,
-    private readonly watchers: Watchers,
-    private readonly log: Log,
-  ) {}
+  constructor(private readonly needs: Needs) {}
 
   /** Resolves once this process has a lease, without which its holds would look orphaned. */
   async start(): Promise<void> {
-    await this.#renew(LEASE_MS);
+    const { ledger, flights, holds, watchers, admin, checkCaps } = this.needs;
+    await Promise.all([this.#renew(LEASE_MS), admin.catchUp()]);
+    const ground = coalesced(() => flights.groundEnded());
+    const look = coalesced(() => watchers.patrol());
+    // News only makes the next patrol come sooner.
+    const patrols: Record<News, () => unknown> = {
+      freed: () => holds.patrolQueues(),
+      ended: () => [ground(), look()],
+      admin: coalesced(() => admin.catchUp()),
+    };
+    const patrol = (kinds: News[]) => {
+      for (const kind of kinds) patrols[kind]?.();
+    };
+    const check = coalesced(checkCaps);
+    ledger.events.on("news", patrol);
     this.#timers.push(
-      setInterval(() => {
-        this.holds.patrolQueues();
-        // A store that is down is reported by the renewal.
-        this.flights.groundEnded().catch(() => {});
-        this.watchers.patrol().catch(() => {});
-      }, PATROL_MS),
+      setInterval(patrol, PATROL_MS, Object.keys(patrols) as News[]),
       setInterval(() => {
         this.#renewal ??= this.#renewOrReport(LEASE_MS);
+        check();
       }, RENEW_MS),
     );
   }
@@ -50,18 +75,19 @@ export class Upkeep {
   }
 
   async #renew(leaseMs: number): Promise<void> {
-    const [, { lost }] = await Promise.all([this.holds.deliverKept(), this.ledger.upkeep(this.holds.owner, leaseMs)]);
-    if (lost > 0) this.log.warn({ holds: lost }, "charged holds that nobody settled");
+    const { ledger, holds, retentionMs } = this.needs;
+    const [, { lost }] = await Promise.all([holds.deliverKept(), ledger.upkeep(holds.owner, leaseMs, retentionMs())]);
+    if (lost > 0) this.needs.log.warn({ holds: lost }, "charged holds that nobody settled");
   }
 
   async #renewOrReport(leaseMs: number): Promise<void> {
     try {
       await this.#renew(leaseMs);
-      if (!this.healthy) this.log.info("the store is back");
+      if (!this.healthy) this.needs.log.info("the store is back");
       this.healthy = true;
     } catch (error) {
       const cause = error instanceof Refusal ? error.message : causeOf(error);
-      if (this.healthy) this.log.error({ cause }, "the store is unavailable");
+      if (this.healthy) this.needs.log.error({ cause }, "the store is unavailable");
       this.healthy = false;
     }
     this.#renewal = undefined;

@@ -1,6 +1,6 @@
 import { type DestinationStream, type Logger, pino } from "pino";
 
-export type Log = Pick<Logger, "info" | "warn" | "error">;
+export type Log = Pick<Logger, "debug" | "info" | "warn" | "error">;
 
 /** JSON lines, on standard error unless told otherwise. */
 export const createLog = (level = "info", destination: DestinationStream = process.stderr): Log =>

@@ -84,3 +84,24 @@ export async function fetchWhole(dialler: Dialler, first: HttpRequest, { signal,
   }
   throw new Unusable(`redirected the call over ${MAX_REDIRECTS} times`);
 }
+
+/** Resolves to the status alone. No redirect is followed. */
+export async function postJson(
+  dialler: Dialler,
+  url: string,
+  headers: RequestHeaders,
+  body: string,
+  signal: AbortSignal,
+) {
+  const { origin, pathname, search } = new URL(url);
+  const request = {
+    method: "POST",
+    origin,
+    path: pathname + search,
+    headers: { ...headers, "content-type": "application/json" },
+    body,
+  };
+  const response = await dialler.dispatcher.request({ ...request, signal });
+  await response.body.dump();
+  return response.statusCode;
+}

@@ -10,6 +10,10 @@ import { Unusable } from "./http.ts";
 
 /** A model call or a tool call, as the chains see it. */
 export interface Operation<Reply> extends Quotable {
+  /** Its provider's or server's name. */
+  upstream: string;
+  /** What OpenTelemetry's conventions for generative AI say of it. */
+  conventions: Record<string, string>;
   route: Route;
   outgoing: Outgoing;
   /** Whatever must be looked up or measured before quoting. Throws the refusal if it is too large. */
@@ -39,6 +43,8 @@ export interface Sending {
   target: Target;
   hold: Call;
   signal: AbortSignal;
+  /** The W3C trace context to pass on, if there is one. */
+  trace: { traceparent?: string };
   /** No other attempt can follow this one. */
   last: boolean;
   /** To be called when a stream begins to go out. */

@@ -1,8 +1,7 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { Refusal } from "../../core/refusal.ts";
-import type { Pool } from "../../resilience/pool.ts";
 import { SEPARATOR } from "../../upstreams/tools/settings.ts";
-import { authenticateAdmin } from "../authenticate.ts";
+import { actorOf, adminOnly } from "../authenticate.ts";
 import { readBody } from "../exchange.ts";
 import { fields, label, read } from "../fields.ts";
 import type { Services } from "../services.ts";
@@ -11,6 +10,7 @@ import { providerRecord, serverRecord } from "../upstream-records.ts";
 type Named = FastifyRequest<{ Params: { name: string } }>;
 
 interface Section<Upstream> {
+  action: "server.reset" | "provider.reset";
   all(): ReadonlyMap<string, Upstream>;
   record(name: string, upstream: Upstream): object;
   /** Whose breakers a reset's body names; undefined for all. */
@@ -18,9 +18,9 @@ interface Section<Upstream> {
 }
 
 export function adminRoutes(app: FastifyInstance, services: Services): void {
-  const guarded = { onRequest: async (request: FastifyRequest) => authenticateAdmin(services, request.headers) };
+  const guarded = adminOnly(services);
 
-  function routes<Upstream extends { pool: Pool }>(section: string, { all, record, subject }: Section<Upstream>) {
+  function routes<Upstream>(section: string, { all, record, subject, action }: Section<Upstream>) {
     const find = ({ params }: Named) => {
       const upstream = all().get(params.name);
       if (upstream) return upstream;
@@ -35,12 +35,13 @@ export function adminRoutes(app: FastifyInstance, services: Services): void {
       const { name } = request.params;
       const upstream = find(request);
       const only = subject(name, (await readBody(request.raw, services.config().limits.size)).fields);
-      for (const { health } of upstream.pool.targets) health.reset(only);
+      await services.admin.resetBreakers({ actor: actorOf(request), action, subject: name, detail: only ?? null });
       return record(name, upstream);
     });
   }
 
   routes("servers", {
+    action: "server.reset",
     all: () => services.toolbox.servers,
     record: serverRecord,
     subject(name, body) {
@@ -54,6 +55,7 @@ export function adminRoutes(app: FastifyInstance, services: Services): void {
   });
 
   routes("providers", {
+    action: "provider.reset",
     all: () => new Map(services.providers().map((provider) => [provider.settings.name, provider])),
     record: providerRecord,
     subject: (_name, body) => read(fields({ model: label.optional() }), body).model,

@@ -10,7 +10,7 @@ import { SILENT } from "../../telemetry/log.ts";
 import { announceTask, openExchange } from "../exchange.ts";
 import { type McpExchange, mcpServer } from "../mcp-server.ts";
 import { McpSessions } from "../mcp-sessions.ts";
-import { namingOf, TASK_ID_META } from "../naming.ts";
+import { namingOf } from "../naming.ts";
 import type { Services } from "../services.ts";
 
 export function mcpRoutes(app: FastifyInstance, services: Services): void {
@@ -58,7 +58,7 @@ export function mcpRoutes(app: FastifyInstance, services: Services): void {
           if (args.has(message.id))
             throw new Refusal("invalid_request", "Two calls in the batch have one id. Give each its own.");
           args.set(message.id, asObject(params.arguments));
-          announceTask(reply.raw, opened, namingOf(headers, asObject(params._meta)[TASK_ID_META]));
+          announceTask(reply.raw, opened, namingOf(headers, asObject(params._meta)));
         }
       }
       const exchange: McpExchange = { caller, headers, signal, session, bundle, args };

@@ -1,8 +1,13 @@
 import type { FastifyInstance } from "fastify";
+import { adminOnly } from "../authenticate.ts";
 import type { Services } from "../services.ts";
 
 export function operationRoutes(app: FastifyInstance, services: Services): void {
   app.get("/healthz", async () => ({ status: "ok" }));
+
+  app.get("/metrics", adminOnly(services), async (_request, reply) =>
+    reply.type(services.metrics.contentType).send(await services.metrics.text()),
+  );
 
   app.get("/readyz", async (_request, reply) => {
     const ready = services.ready();

@@ -70,6 +70,7 @@ export function taskRoutes(app: FastifyInstance, services: Services): void {
       account,
       parent,
       keyName: caller.key.name,
+      traceparent: naming.traceparent,
       type: asked.type ?? naming.type,
       limits: asked.limits ?? undefined,
       idempotencyKey: request.headers["idempotency-key"]?.toString() || undefined,

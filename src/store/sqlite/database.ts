@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import Sqlite from "better-sqlite3";
 import type { Clock } from "../../core/time.ts";
+import { sqlTables } from "../sql/tables.ts";
 import type { Database } from "../tables.ts";
-import { formatVersion, migrate } from "./schema.ts";
-import { sqliteTables } from "./tables.ts";
+import { sqliteDriver } from "./driver.ts";
+import { formatVersion, migrate } from "./format.ts";
 
 /** How long to wait for another process's write before giving up. */
 const LOCK_WAIT_MS = 2000;
@@ -39,7 +40,7 @@ export async function openSqlite(path: string, clock: Clock = Date.now): Promise
     db.close();
     throw error;
   }
-  const tables = sqliteTables(db);
+  const tables = sqlTables(sqliteDriver(db));
   const [begin, commit] = [db.prepare("BEGIN IMMEDIATE"), db.prepare("COMMIT")];
 
   return {
@@ -48,7 +49,7 @@ export async function openSqlite(path: string, clock: Clock = Date.now): Promise
     async transaction(work) {
       await whenUnlocked(() => begin.run());
       try {
-        const result = await work(tables);
+        const result = await work(tables, new Set());
         commit.run();
         return result;
       } finally {

@@ -62,11 +62,11 @@ export class Session {
   }
 
   /** A JSON-RPC or HTTP error comes back as an error result: the server did answer. */
-  async call(tool: Tool, args: JsonObject, { signal, onProgress }: CallOptions): Promise<Answer> {
+  async call(tool: Tool, args: JsonObject, { signal, trace, onProgress }: CallOptions): Promise<Answer> {
     this.#calls++;
     try {
       const result = await this.#client.callTool(
-        { name: tool.name, arguments: args },
+        { name: tool.name, arguments: args, ...(trace.traceparent && { _meta: trace }) },
         // Checking the result against its schema is left to the caller's own client.
         { signal, onprogress: onProgress, timeout: MAX_TIMER_MS, toolDefinition: { ...tool, outputSchema: undefined } },
       );

@@ -78,6 +78,19 @@ export class ModelCall implements Operation<ModelReply> {
     };
   }
 
+  get upstream(): string {
+    return this.around.provider.settings.name;
+  }
+
+  get conventions() {
+    const { api, talk } = this.dialect;
+    return {
+      "gen_ai.operation.name": talk ? "chat" : "embeddings",
+      "gen_ai.provider.name": api,
+      "gen_ai.request.model": this.name,
+    };
+  }
+
   conversation(): Conversation | undefined {
     const { talk } = this.dialect;
     this.#conversation ??= talk && conversationOf(talk, this.request.body.fields);
@@ -185,7 +198,7 @@ export class ModelCall implements Operation<ModelReply> {
     }
   }
 
-  async #post({ target, hold }: Sending, steering: Steering, signal: AbortSignal): Promise<HttpResponse> {
+  async #post({ target, hold, trace }: Sending, steering: Steering, signal: AbortSignal): Promise<HttpResponse> {
     const { provider, size } = this.around;
     const { demand, facts } = this.#terms;
     const { body, headers, query } = this.request;
@@ -196,7 +209,7 @@ export class ModelCall implements Operation<ModelReply> {
     const request = {
       path: this.dialect.path,
       query,
-      headers,
+      headers: { ...headers, ...trace },
       body: body.with({ ...changes, ...steering.changes }, steering.added),
     };
     const response = await provider.send(target, request, signal);

@@ -91,10 +91,14 @@ export class RestBackend implements Backend {
     this.#validator ??= new Validator();
     this.#validator.check(inputSchema, args);
     const draft = draftRequest(operation, args, this.#reserved);
-    return async (target, { signal }) => {
+    return async (target, { signal, trace }) => {
       const address = at(this.source.addresses, target);
       const fetching = { signal, maxBytes: MAX_RESULT_BYTES, query: address.query };
-      const response = await fetchWhole(this.context.dialler, addressed(draft, address), fetching);
+      const response = await fetchWhole(
+        this.context.dialler,
+        addressed({ ...draft, headers: { ...trace, ...draft.headers } }, address),
+        fetching,
+      );
       const fault = faultOf(response.status, response.headers);
       // Whatever a later request met, the first one may have had its effect.
       return {

@@ -29,6 +29,7 @@ export type Invocation = (target: Target, options: CallOptions) => Promise<Answe
 
 export interface CallOptions {
   signal: AbortSignal;
+  trace: { traceparent?: string };
   onProgress?: (progress: Progress) => void;
 }
 

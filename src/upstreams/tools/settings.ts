@@ -80,7 +80,8 @@ export function splitName(name: string): { server: string; tool: string } {
 export const covers = (bundle: Bundle, name: string): boolean =>
   bundle.tools.some((pattern) => matchesGlob(pattern, name));
 
-export const allows = ({ allowedKeys }: ToolSettings, key: Key): boolean => allowedKeys?.includes(key.name) ?? true;
+export const allows = ({ allowedKeys }: ToolSettings, key: Key): boolean =>
+  allowedKeys?.some((pattern) => matchesGlob(pattern, key.name)) ?? true;
 
 /** A tool's setting comes from the tool, else a policy of its bundles, else its server, else the default. */
 export function resolveSettings(server: ServerLayers, tool: string, bundles: Iterable<Bundle>): Resolved {

@@ -59,6 +59,14 @@ export class ToolCall implements Operation<CallToolResult> {
     this.outgoing = { kind: "argument", owner: name, rules: settings, counts, json: () => writeExact(args) };
   }
 
+  get upstream(): string {
+    return this.tool.server;
+  }
+
+  get conventions() {
+    return { "gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": this.name };
+  }
+
   /** Throws the refusal if the arguments cannot be sent. */
   validate(): Invocation {
     this.#invocation ??= this.tool.backend.prepare(this.tool.definition.name, this.args);
@@ -69,7 +77,7 @@ export class ToolCall implements Operation<CallToolResult> {
     return { fixed: fromUsd(this.tool.settings.costUsd) };
   }
 
-  async send({ target, hold, signal: outer }: Sending): Promise<Outcome<CallToolResult>> {
+  async send({ target, hold, trace, signal: outer }: Sending): Promise<Outcome<CallToolResult>> {
     const { timeoutMs } = this.tool.settings;
     const watchdog = new Watchdog(outer, timeoutMs, () =>
       this.#failure("upstream_timeout", `${this.name} did not finish in its timeoutMs of ${formatDuration(timeoutMs)}`),
@@ -77,7 +85,7 @@ export class ToolCall implements Operation<CallToolResult> {
     const { signal } = watchdog;
     const cost = hold.held;
     try {
-      const { result, fault } = await this.validate()(target, { signal, onProgress: this.onProgress });
+      const { result, fault } = await this.validate()(target, { signal, trace, onProgress: this.onProgress });
       return { reply: result, fault, charge: { status: result.isError ? "error" : "ok", basis: "reported", cost } };
     } catch (error) {
       const failure: Error = signal.aborted ? signal.reason : this.#refusalFor(error);

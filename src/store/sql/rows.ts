@@ -1,15 +1,17 @@
 import type { Call } from "../../budget/call.ts";
 import { dueAt, type Task } from "../../budget/task.ts";
+import type { Upsert } from "./driver.ts";
 
-const column = (field: string): string => field.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+export const column = (field: string): string => field.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
 
 /** SQL fragments for camelCase fields kept in snake_case columns. */
-export const select = (fields: string[]): string => fields.map((field) => `${column(field)} AS ${field}`).join(", ");
+export const select = (fields: string[]): string => fields.map((field) => `${column(field)} AS "${field}"`).join(", ");
 
 export const values = (fields: string[]): string =>
   `(${fields.map(column).join(", ")}) VALUES (${fields.map((field) => `@${field}`).join(", ")})`;
 
-export const assign = (fields: string[]): string => fields.map((field) => `${column(field)} = @${field}`).join(", ");
+export const conflictClause = ({ key, changing }: Upsert): string =>
+  `ON CONFLICT (${key}) DO UPDATE SET ${changing.map(column).map((name) => `${name} = excluded.${name}`)}`;
 
 export const TASK_CHANGING: (keyof Task)[] = [
   "activeAt",
@@ -44,6 +46,7 @@ export const TASK_FIELDS: (keyof Task)[] = [
   "type",
   "parentId",
   "ancestors",
+  "traceparent",
   "idleMs",
   "createdAt",
   ...TASK_CHANGING,

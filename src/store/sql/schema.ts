@@ -1,10 +1,5 @@
-import type { Database } from "better-sqlite3";
-
-/** "TskG": tells a ledger from some other program's database. */
-const APPLICATION_ID = 0x54736b47;
-
-/** Format version N is what the first N of these make. A released one is never edited. */
-const MIGRATIONS = [
+/** Format version N is what the first N of these make, in either database. A released one is never edited. */
+export const MIGRATIONS = [
   `
   CREATE TABLE tasks (
     seq INTEGER PRIMARY KEY,
@@ -16,6 +11,7 @@ const MIGRATIONS = [
     parent_id TEXT,
     ancestors TEXT NOT NULL,
     idempotency_digest TEXT,
+    traceparent TEXT,
     limits TEXT NOT NULL,
     idle_ms INTEGER NOT NULL,
     created_at INTEGER NOT NULL,
@@ -99,10 +95,40 @@ const MIGRATIONS = [
     created_at INTEGER NOT NULL
   ) WITHOUT ROWID;
 
-  CREATE TABLE trails (task_key TEXT PRIMARY KEY, trail TEXT NOT NULL);
+  CREATE TABLE trails (task_key TEXT PRIMARY KEY, trail TEXT NOT NULL, at INTEGER NOT NULL);
+  CREATE INDEX trails_by_age ON trails (at);
 
   CREATE TABLE watches (id TEXT PRIMARY KEY, task_key TEXT NOT NULL, owner TEXT, due_at INTEGER) WITHOUT ROWID;
   CREATE INDEX watches_by_task ON watches (task_key);
+
+  CREATE TABLE waiters (
+    balance_id TEXT NOT NULL,
+    owner TEXT NOT NULL,
+    since INTEGER NOT NULL,
+    expires_at INTEGER NOT NULL
+  );
+
+  CREATE TABLE keys (
+    name TEXT PRIMARY KEY,
+    account TEXT NOT NULL,
+    require_task INTEGER NOT NULL,
+    digest TEXT NOT NULL,
+    previous_digest TEXT,
+    previous_until INTEGER,
+    created_at INTEGER NOT NULL,
+    revoked_at INTEGER
+  ) WITHOUT ROWID;
+
+  CREATE TABLE audit (
+    seq INTEGER PRIMARY KEY,
+    at INTEGER NOT NULL,
+    actor TEXT NOT NULL,
+    action TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    detail TEXT
+  );
+
+  CREATE TABLE alerts (id TEXT PRIMARY KEY) WITHOUT ROWID;
 
   CREATE TABLE buckets (id TEXT PRIMARY KEY, used REAL NOT NULL, at INTEGER NOT NULL) WITHOUT ROWID;
 
@@ -110,27 +136,7 @@ const MIGRATIONS = [
   `,
 ];
 
-/** The file's format version. Throws, having changed nothing, if this release must not write to it. */
-export function formatVersion(db: Database): number {
-  const { id, version, objects } = db
-    .prepare(
-      `SELECT application_id AS id, user_version AS version, (SELECT count(*) FROM sqlite_schema) AS objects
-       FROM pragma_application_id, pragma_user_version`,
-    )
-    .get() as { id: number; version: number; objects: number };
-  if (id !== APPLICATION_ID && objects > 0) throw new Error("it is another program's database");
-  if (version > MIGRATIONS.length) {
-    throw new Error(`it has format ${version}, from a newer Taskgate; this one reads up to ${MIGRATIONS.length}`);
-  }
-  return version;
-}
-
-export function migrate(db: Database): void {
-  if (formatVersion(db) === MIGRATIONS.length) return;
-  db.transaction(() => {
-    // Read again under the lock: another process may have started at the same moment.
-    for (const migration of MIGRATIONS.slice(formatVersion(db))) db.exec(migration);
-    db.pragma(`application_id = ${APPLICATION_ID}`);
-    db.pragma(`user_version = ${MIGRATIONS.length}`);
-  }).immediate();
+export function requireKnownFormat(version: number): void {
+  if (version <= MIGRATIONS.length) return;
+  throw new Error(`it has format ${version}, from a newer Taskgate; this one reads up to ${MIGRATIONS.length}`);
 }

@@ -1,0 +1,58 @@
+import type { Ledger } from "../budget/ledger.ts";
+import { loadStoreSettings } from "../config/load.ts";
+import { LABEL } from "../server/naming.ts";
+import { Admin, actionRecord, keyRecord } from "../tasks/admin.ts";
+import { KEY_NAME } from "../tasks/caller.ts";
+import { Failure } from "./failure.ts";
+import { openLedger } from "./store.ts";
+import { table } from "./table.ts";
+
+interface Options {
+  config: string;
+}
+
+const actor = (): string => `cli ${process.env.USER ?? ""}`.trim();
+
+/** These work on the store itself, and running gateways follow within a moment. */
+async function withAdmin({ config }: Options, work: (admin: Admin, ledger: Ledger) => Promise<string>): Promise<void> {
+  const { store, keys } = await loadStoreSettings(config, process.env);
+  const ledger = await openLedger(store);
+  try {
+    console.log(await work(new Admin(ledger, () => keys), ledger));
+  } finally {
+    await ledger.close();
+  }
+}
+
+const rowsOf = (head: string[], records: object[]) =>
+  table([head, ...records.map((record) => Object.values(record).map((value) => String(value ?? "")))]);
+
+/** Prints the secret alone, for a script to capture. It is never shown again. */
+export function create(
+  name: string,
+  { account, requireTask = false, ...options }: Options & { account: string; requireTask?: boolean },
+) {
+  if (!KEY_NAME.test(name)) throw new Failure("A key's name must be 1 to 64 letters, digits, _, . and -.", 2);
+  if (!LABEL.test(account)) throw new Failure("--account must be 1 to 200 characters, with no control characters.", 2);
+  return withAdmin(options, async (admin) => (await admin.createKey(actor(), { name, account, requireTask })).secret);
+}
+
+export const rotate = (name: string, options: Options & { grace: number }) =>
+  withAdmin(options, async (admin) => (await admin.rotateKey(actor(), name, options.grace)).secret);
+
+export const revoke = (name: string, options: Options) =>
+  withAdmin(options, async (admin) => `Revoked ${(await admin.revokeKey(actor(), name)).name}, and its task tokens.`);
+
+export const list = (options: Options) =>
+  withAdmin(options, async (_admin, ledger) =>
+    rowsOf(["NAME", "ACCOUNT", "NEEDS A TASK", "CREATED", "REVOKED"], (await ledger.keys()).map(keyRecord)),
+  );
+
+export const audit = (options: Options & { limit: number }) =>
+  withAdmin(options, async (_admin, ledger) => {
+    const actions = (await ledger.actions({ before: Number.MAX_SAFE_INTEGER, limit: options.limit })).map(actionRecord);
+    return rowsOf(
+      ["AT", "ACTOR", "ACTION", "SUBJECT", "DETAIL"],
+      actions.map(({ at, actor, action, subject, detail }) => [at, actor, action, subject, detail]),
+    );
+  });

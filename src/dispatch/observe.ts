@@ -1,0 +1,95 @@
+import { type Call, settled } from "../budget/call.ts";
+import type { TaskRef } from "../budget/task.ts";
+import { toUsd } from "../core/money.ts";
+import { Refusal } from "../core/refusal.ts";
+import type { Clock } from "../core/time.ts";
+import type { Log } from "../telemetry/log.ts";
+import type { Metrics } from "../telemetry/metrics.ts";
+import { childOf, parseTraceparent, type SpanContext, type Traces, taskContext } from "../telemetry/traces.ts";
+import { type AttemptStep, type CallStep, secured } from "./chain.ts";
+
+export interface Observers {
+  metrics: Metrics;
+  traces: Traces;
+  log: Log;
+  now: Clock;
+}
+
+export const contextOf = ({ key, ancestors, traceparent }: TaskRef): SpanContext =>
+  taskContext(key, ancestors.at(-1) ?? key, parseTraceparent(traceparent));
+
+/** A call's span lies under its task's. One from a trace of the caller's own stays in that, and links to the task. */
+export const observeCall =
+  ({ traces, now }: Observers): CallStep =>
+  async (call, next) => {
+    if (!traces.enabled) return next(call);
+    const { flight, operation, span: caller, account } = call;
+    const task = flight.task && contextOf(flight.task);
+    const parent = task && (!caller || caller.traceId === task.traceId) ? task : caller;
+    const context = childOf(parent);
+    const start = now();
+    let error: string | undefined;
+    try {
+      return await next({ ...call, span: context });
+    } catch (failure) {
+      error = failure instanceof Refusal ? failure.code : "aborted";
+      throw failure;
+    } finally {
+      const attributes = { "taskgate.task.id": flight.task?.id, "taskgate.account.id": account };
+      const link = parent === task ? undefined : task;
+      const name = `call ${operation.name}`;
+      traces.record({
+        context,
+        parentId: parent?.spanId,
+        link,
+        name,
+        kind: "server",
+        start,
+        end: now(),
+        attributes,
+        error,
+      });
+    }
+  };
+
+/** Counts, logs and traces each attempt by its name, numbers and status, and never by its content. */
+export const observeAttempt =
+  ({ metrics, traces, log, now }: Observers): AttemptStep =>
+  async (attempt, next) => {
+    const { operation, flight, span: parent } = attempt;
+    const context = traces.enabled ? childOf(parent) : undefined;
+    const start = now();
+    const outcome = await next({ ...attempt, span: context ?? parent });
+    const end = now();
+    const { status, cost, inputTokens, outputTokens } = settled(secured(attempt.hold), outcome.charge, end) as Call;
+    const { kind, name, upstream } = operation;
+
+    metrics.attempts.inc({ kind, upstream, status });
+    metrics.cost.inc({ kind, upstream }, toUsd(cost));
+    if (status !== "unsent") metrics.duration.observe({ kind, upstream }, Math.max(0, end - start) / 1000);
+    if (kind === "model") metrics.tokens.inc({ upstream, direction: "input" }, inputTokens);
+    if (kind === "model") metrics.tokens.inc({ upstream, direction: "output" }, outputTokens);
+    log.debug(
+      { task_id: flight.task?.id, kind, name, upstream, status, cost: toUsd(cost), ms: end - start },
+      "attempt",
+    );
+    if (!context) return outcome;
+
+    const { conventions } = operation;
+    const usage = kind === "model" && {
+      "gen_ai.usage.input_tokens": inputTokens,
+      "gen_ai.usage.output_tokens": outputTokens,
+    };
+    const address = URL.parse(secured(attempt.target).label)?.hostname;
+    traces.record({
+      context,
+      parentId: parent?.spanId,
+      name: `${conventions["gen_ai.operation.name"]} ${name}`,
+      kind: "client",
+      start,
+      end,
+      attributes: { ...conventions, ...usage, "server.address": address, "taskgate.cost_usd": toUsd(cost) },
+      error: status === "ok" ? undefined : status,
+    });
+    return outcome;
+  };

@@ -1,0 +1,98 @@
+import { randomUUID } from "node:crypto";
+import pg from "pg";
+import type { News } from "../../budget/ledger.ts";
+import type { Clock } from "../../core/time.ts";
+import { sqlTables } from "../sql/tables.ts";
+import { type Database, InDoubt } from "../tables.ts";
+import { clientSettings, LOCK, migrate } from "./connect.ts";
+import { postgresDriver, Statements } from "./driver.ts";
+
+const READERS = 4;
+const RELISTEN_MS = 1000;
+
+const BEGIN = `BEGIN; SELECT ${LOCK}; SELECT floor(extract(epoch FROM clock_timestamp()) * 1000) AS now`;
+
+const ignore = () => {};
+
+/** The ledger's tables on a server that any number of gateways share. Its time is the server's, unless given. */
+export async function openPostgres(url: string, clock?: Clock): Promise<Database> {
+  // The writer has a connection of its own, so that no crowd of reads can keep it waiting.
+  const [writer, readers] = [1, READERS].map((max) =>
+    new pg.Pool({ ...clientSettings(url), max })
+      .on("error", ignore)
+      .on("connect", (client) => client.on("error", ignore)),
+  ) as [pg.Pool, pg.Pool];
+  const statements = new Statements();
+  const self = randomUUID();
+  let offset = Date.now() - performance.now();
+  let stopListening = async () => {};
+
+  /** Dropping the connection after any failure rolls its transaction back. */
+  async function writing<T>(work: (client: pg.PoolClient) => Promise<T>): Promise<T> {
+    const client = await writer.connect();
+    const [outcome] = await Promise.allSettled([work(client)]);
+    client.release(outcome.status === "rejected");
+    if (outcome.status === "rejected") throw outcome.reason;
+    return outcome.value;
+  }
+
+  const database: Database = {
+    tables: sqlTables(postgresDriver(readers, statements)),
+    transaction: (work) =>
+      writing(async (client) => {
+        const [, , time] = (await client.query(BEGIN)) as unknown as pg.QueryResult[];
+        offset = time?.rows[0].now - performance.now();
+        const news = new Set<News>();
+        const result = await work(sqlTables(postgresDriver(client, statements)), news);
+        const notify = news.size > 0 ? `NOTIFY taskgate, '${self} ${[...news].join(" ")}';` : "";
+        await client.query(`${notify} COMMIT`).catch((cause) => {
+          throw new InDoubt("The commit was not answered", { cause });
+        });
+        return result;
+      }),
+    now: clock ?? (() => Math.floor(performance.now() + offset)),
+    listen(hear) {
+      stopListening = listen(url, (payload) => {
+        const [sender, ...news] = payload.split(" ");
+        if (sender !== self) hear(news as News[]);
+      });
+    },
+    close: async () => void (await Promise.all([stopListening(), writer.end(), readers.end()])),
+  };
+  try {
+    await writing(migrate);
+    await database.transaction(async () => {});
+  } catch (error) {
+    await database.close();
+    throw error;
+  }
+  return database;
+}
+
+/** Keeps a connection listening. What it misses while it reconnects, polling finds. */
+function listen(url: string, hear: (payload: string) => void): () => Promise<void> {
+  let client: pg.Client;
+  let timer: NodeJS.Timeout | undefined;
+  let stopped = false;
+  function connect(): void {
+    const own = new pg.Client(clientSettings(url));
+    const again = () => {
+      clearTimeout(timer);
+      if (!stopped && client === own) timer = setTimeout(connect, RELISTEN_MS);
+    };
+    client = own
+      .on("error", ignore)
+      .on("end", again)
+      .on("notification", ({ payload = "" }) => hear(payload));
+    own
+      .connect()
+      .then(() => own.query("LISTEN taskgate"))
+      .catch(() => own.end().then(again));
+  }
+  connect();
+  return () => {
+    stopped = true;
+    clearTimeout(timer);
+    return client.end();
+  };
+}

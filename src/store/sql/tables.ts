@@ -1,0 +1,168 @@
+import type { Call, Funds } from "../../budget/call.ts";
+import type { TaskQuery } from "../../budget/ledger.ts";
+import type { Tables } from "../tables.ts";
+import { adminTables } from "./admin-tables.ts";
+import type { Driver } from "./driver.ts";
+import {
+  CALL_CHANGING,
+  CALL_FIELDS,
+  select,
+  TASK_CHANGING,
+  TASK_FIELDS,
+  type TaskRow,
+  taskFromRow,
+  taskToRow,
+  values,
+} from "./rows.ts";
+
+const TASKS = `SELECT ${select(TASK_FIELDS)} FROM tasks`;
+const INSERT_TASK = `INSERT INTO tasks ${values([...TASK_FIELDS, "dueAt", "parentKey", "idempotencyDigest"])}`;
+const PUT_TASKS = {
+  table: "tasks",
+  key: "key",
+  fields: [...TASK_FIELDS, "dueAt"],
+  changing: [...TASK_CHANGING, "dueAt"],
+};
+const RUNNING = "stop_reason IS NULL AND (due_at IS NULL OR due_at > @now)";
+
+const CALLS = `SELECT ${select(CALL_FIELDS)} FROM calls`;
+const PUT_CALLS = { table: "calls", key: "id", fields: CALL_FIELDS, changing: CALL_CHANGING };
+
+const filterOf = ({ account, type, status, family, after }: TaskQuery): string =>
+  [
+    "TRUE",
+    account !== undefined && "account = @account",
+    type !== undefined && "type = @type",
+    status !== undefined && `${status === "ended" ? "NOT " : ""}(${RUNNING})`,
+    family !== undefined && "(key = @family OR parent_key = @family)",
+    after !== undefined && "seq < (SELECT seq FROM tasks WHERE key = @after)",
+  ]
+    .filter(Boolean)
+    .join(" AND ");
+
+/** Every query, written once for both databases. */
+export function sqlTables(driver: Driver): Tables {
+  const { all, run, upsert, among, indexedBy } = driver;
+  const one = async <Row>(sql: string, params: object) => (await all<Row>(sql, params))[0];
+  const tasks = async (sql: string, params: object) => (await all<TaskRow>(sql, params)).map(taskFromRow);
+  const keys = async (sql: string, params: object) => (await all<{ key: string }>(sql, params)).map((row) => row.key);
+  const list = (texts: string[]) => ({ among: JSON.stringify(texts) });
+
+  return {
+    ...adminTables(driver),
+    tasksCalled: (id, account) =>
+      tasks(`${TASKS} WHERE id = @id ${account === undefined ? "LIMIT 2" : "AND account = @account"}`, { id, account }),
+    tasks: (query, now) => tasks(`${TASKS} WHERE ${filterOf(query)} ORDER BY seq DESC LIMIT @limit`, { ...query, now }),
+    tasksWith: (keys) => tasks(`${TASKS} WHERE key IN (${among})`, list(keys)),
+    endedAmong: (keys) => tasks(`${TASKS} WHERE key IN (${among}) AND stop_reason <> 'abandoned'`, list(keys)),
+    idempotentTaskKey: async (digest) =>
+      (await keys("SELECT key FROM tasks WHERE idempotency_digest = @digest", { digest }))[0],
+    childKeys: (parentKey) => keys("SELECT key FROM tasks WHERE parent_key = @parentKey", { parentKey }),
+    dueTaskKeys: (now, limit) => keys("SELECT key FROM tasks WHERE due_at <= @now LIMIT @limit", { now, limit }),
+    async runningRoots(account, now) {
+      const sql = `SELECT count(*) AS count FROM tasks ${indexedBy("tasks_in_slots")}
+        WHERE account = @account AND parent_key IS NULL AND ${RUNNING}`;
+      return (await one<{ count: number }>(sql, { account, now }))?.count ?? 0;
+    },
+    insertTask: (task, idempotencyDigest) =>
+      run(INSERT_TASK, { ...taskToRow(task), parentKey: task.ancestors[0], idempotencyDigest }),
+    updateTasks: (changed) => upsert(PUT_TASKS, changed.map(taskToRow)),
+
+    async trail(taskKey) {
+      const row = await one<{ trail: string }>("SELECT trail FROM trails WHERE task_key = @taskKey", { taskKey });
+      return row && JSON.parse(row.trail);
+    },
+    putTrail: (taskKey, trail, at) =>
+      run(
+        "INSERT INTO trails VALUES (@taskKey, @trail, @at) ON CONFLICT (task_key) DO UPDATE SET trail = @trail, at = @at",
+        { taskKey, at, trail: JSON.stringify(trail) },
+      ),
+
+    insertWatch: (watch) => run("INSERT INTO watches VALUES (@id, @taskKey, @owner, NULL)", watch),
+    leaveWatch: (id, dueAt) => run("UPDATE watches SET owner = NULL, due_at = @dueAt WHERE id = @id", { id, dueAt }),
+    deleteWatch: (id) => run("DELETE FROM watches WHERE id = @id", { id }),
+    async desertedTaskKeys(owner, now, dueAt) {
+      await run("UPDATE watches SET due_at = NULL WHERE due_at IS NOT NULL AND owner = @owner", { owner });
+      await run("UPDATE watches SET due_at = @dueAt WHERE due_at IS NULL AND owner NOT IN (SELECT owner FROM leases)", {
+        dueAt,
+      });
+      const due = await keys("DELETE FROM watches WHERE due_at <= @now RETURNING task_key AS key", { now });
+      const sql = `SELECT task_key AS key FROM watches WHERE task_key IN (${among}) AND (due_at IS NULL OR owner IS NULL)`;
+      const watched = new Set(due.length > 0 ? await keys(sql, list(due)) : []);
+      return [...new Set(due)].filter((key) => !watched.has(key));
+    },
+
+    callsWith: (ids) => all<Call>(`${CALLS} WHERE id IN (${among})`, list(ids)),
+    calls: (taskKey, { after = "", limit }) =>
+      all<Call>(
+        `${CALLS} WHERE task_key = @taskKey AND seq > coalesce((SELECT seq FROM calls WHERE id = @after), 0)
+         ORDER BY seq LIMIT @limit`,
+        { taskKey, after, limit },
+      ),
+    orphanedCallIds: (now, limit) =>
+      keys(
+        `SELECT id AS key FROM calls ${indexedBy("calls_running")} WHERE status = 'running'
+         AND (expires_at <= @now OR (owner IS NOT NULL AND owner NOT IN (SELECT owner FROM leases))) LIMIT @limit`,
+        { now, limit },
+      ),
+    putCalls: (calls) => upsert(PUT_CALLS, calls),
+    async prune(before, limit) {
+      // Calls are stored in the order they began, so the oldest need no index of their own.
+      await run(
+        "DELETE FROM calls WHERE seq IN (SELECT seq FROM calls ORDER BY seq LIMIT @limit) AND ended_at < @before",
+        { before, limit },
+      );
+      await run("DELETE FROM trails WHERE task_key IN (SELECT task_key FROM trails WHERE at < @before LIMIT @limit)", {
+        before,
+        limit,
+      });
+    },
+
+    funds: async (id, first) =>
+      (await one<Funds>(
+        `SELECT coalesce(sum(spent), 0) AS spent, coalesce(sum(held), 0) AS held, coalesce(sum(pinned), 0) AS pinned
+         FROM balances WHERE id = @id AND day >= @first`,
+        { id, first },
+      )) as Funds,
+    addFunds: (id, day, change) =>
+      run(
+        `INSERT INTO balances VALUES (@id, @day, @spent, @held, @pinned) ON CONFLICT (id, day)
+         DO UPDATE SET spent = balances.spent + @spent, held = balances.held + @held, pinned = balances.pinned + @pinned`,
+        { id, day, ...change },
+      ),
+    waiters: () => all(`SELECT ${select(["balanceId", "owner", "since", "expiresAt"])} FROM waiters`),
+    async putWaiters(waiters) {
+      await run("DELETE FROM waiters");
+      for (const waiter of waiters)
+        await run("INSERT INTO waiters VALUES (@balanceId, @owner, @since, @expiresAt)", waiter);
+    },
+
+    token: (digest) =>
+      one(`SELECT ${select(["digest", "taskKey", "role", "keyName"])} FROM tokens WHERE digest = @digest`, { digest }),
+    insertToken: (token) => run("INSERT INTO tokens VALUES (@digest, @taskKey, @role, @keyName)", token),
+    references: (ids) =>
+      all(
+        `SELECT id, account, group_id AS "group", tokens, bequest FROM stored_outputs WHERE id IN (${among})`,
+        list(ids),
+      ),
+    insertReference: (reference, at) =>
+      run(
+        `INSERT INTO stored_outputs VALUES (@id, @account, @group, @tokens, @bequest, @at) ON CONFLICT (id)
+         DO UPDATE SET account = @account, group_id = @group, tokens = @tokens, bequest = @bequest`,
+        { ...reference, at },
+      ),
+    bucket: (id) => one("SELECT used, at FROM buckets WHERE id = @id", { id }),
+    putBucket: (id, bucket) =>
+      run("INSERT INTO buckets VALUES (@id, @used, @at) ON CONFLICT (id) DO UPDATE SET used = @used, at = @at", {
+        id,
+        ...bucket,
+      }),
+    leases: () => all(`SELECT ${select(["owner", "expiresAt"])} FROM leases`),
+    putLease: (lease) =>
+      run(
+        "INSERT INTO leases VALUES (@owner, @expiresAt) ON CONFLICT (owner) DO UPDATE SET expires_at = @expiresAt",
+        lease,
+      ),
+    dropLeases: (now) => run("DELETE FROM leases WHERE expires_at <= @now", { now }),
+  };
+}

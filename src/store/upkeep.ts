@@ -1,0 +1,47 @@
+import { LOST, UNSENT } from "../budget/call.ts";
+import type { Books } from "./books.ts";
+import { end } from "./lifecycle.ts";
+import { settle } from "./settle.ts";
+
+/** Keeps one round of upkeep from holding up the calls that share its transaction. */
+const SWEEP_ROWS = 1000;
+
+/** How long the watchers of a gateway that is gone have to come back. */
+const RETURN_MS = 60_000;
+
+export interface Round {
+  owner: string;
+  leaseMs: number;
+  retentionMs?: number;
+  /** Holds that may have been committed though their reservations failed. None of them was sent. */
+  inDoubt: string[];
+}
+
+export async function upkeep(books: Books, { owner, leaseMs, retentionMs, inDoubt }: Round): Promise<{ lost: number }> {
+  const { tables, now } = books;
+  await renew(books, owner, leaseMs);
+  await books.fetch([], inDoubt);
+  for (const id of inDoubt) await settle(books, id, UNSENT);
+  await books.write();
+  const orphans = await tables.orphanedCallIds(now, SWEEP_ROWS);
+  await books.fetch([], orphans);
+  for (const id of orphans) await settle(books, id, LOST);
+  const due = await tables.dueTaskKeys(now, SWEEP_ROWS);
+  await books.fetch(due, []);
+  for (const key of due) books.save(await books.task(key));
+  for (const key of await tables.desertedTaskKeys(owner, now, now + RETURN_MS))
+    await end(books, key, { reason: "user_cancelled" });
+  if (retentionMs !== undefined) await tables.prune(now - retentionMs, SWEEP_ROWS * 5);
+  return { lost: orphans.length };
+}
+
+/** When no gateway could renew, it was the store that was gone, and each gets a whole lease to come back in. */
+async function renew({ tables, now }: Books, owner: string, leaseMs: number): Promise<void> {
+  const leases = await tables.leases();
+  const expiresAt = now + leaseMs;
+  const afterOutage =
+    leases.some((lease) => lease.owner === owner) && leases.every((lease) => lease.expiresAt < now + leaseMs / 2);
+  for (const lease of afterOutage && leaseMs > 0 ? leases : [{ owner }])
+    await tables.putLease({ owner: lease.owner, expiresAt });
+  await tables.dropLeases(now);
+}

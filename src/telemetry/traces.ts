@@ -1,0 +1,113 @@
+import { createHash, randomBytes } from "node:crypto";
+import type { Instant } from "../core/time.ts";
+import { VERSION } from "../core/version.ts";
+import type { Outbox } from "./outbox.ts";
+
+export interface TraceSettings {
+  /** An OTLP/HTTP endpoint for traces. */
+  url: string;
+  headers: Record<string, string>;
+  serviceName: string;
+}
+
+export interface SpanContext {
+  traceId: string;
+  spanId: string;
+  sampled: boolean;
+}
+
+export interface Span {
+  context: SpanContext;
+  parentId?: string;
+  link?: SpanContext;
+  name: string;
+  kind: keyof typeof KINDS;
+  start: Instant;
+  end: Instant;
+  attributes: Record<string, string | number | undefined>;
+  /** A code, never a message. */
+  error?: string;
+}
+
+const KINDS = { internal: 1, server: 2, client: 3 };
+const BATCH_SPANS = 512;
+const BATCH_MS = 1000;
+
+export function parseTraceparent(header: unknown): SpanContext | undefined {
+  const [, traceId, spanId, flags] =
+    /^00-(?!0{32})([\da-f]{32})-(?!0{16})([\da-f]{16})-([\da-f]{2})$/.exec(String(header)) ?? [];
+  return traceId && spanId ? { traceId, spanId, sampled: (Number(`0x${flags}`) & 1) === 1 } : undefined;
+}
+
+export const traceparentOf = ({ traceId, spanId, sampled }: SpanContext): string =>
+  `00-${traceId}-${spanId}-0${Number(sampled)}`;
+
+export const childOf = (parent: SpanContext | undefined): SpanContext => ({
+  traceId: parent?.traceId ?? randomBytes(16).toString("hex"),
+  spanId: randomBytes(8).toString("hex"),
+  sampled: parent?.sampled ?? true,
+});
+
+/** A task's span is made from its key, so that every gateway names it alike without asking. */
+export function taskContext(key: string, rootKey: string, opener: SpanContext | undefined): SpanContext {
+  const hex = (text: string, length: number) => createHash("sha256").update(text).digest("hex").slice(-length);
+  return {
+    traceId: opener?.traceId ?? hex(`trace ${rootKey}`, 32),
+    spanId: hex(key, 16),
+    sampled: opener?.sampled ?? true,
+  };
+}
+
+/** Sends spans in batches, as OTLP's JSON. */
+export class Traces {
+  #spans: Span[] = [];
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly settings: () => TraceSettings | undefined,
+    private readonly outbox: Outbox,
+  ) {}
+
+  get enabled(): boolean {
+    return this.settings() !== undefined;
+  }
+
+  record(span: Span): void {
+    if (!this.enabled || !span.context.sampled) return;
+    if (this.#spans.push(span) >= BATCH_SPANS) this.flush();
+    else this.#timer ??= setTimeout(() => this.flush(), BATCH_MS).unref();
+  }
+
+  flush(): void {
+    const [settings, spans] = [this.settings(), this.#spans.splice(0).map(inOtlp)];
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    if (!settings || spans.length === 0) return;
+    const resource = { attributes: attributesOf({ "service.name": settings.serviceName, "service.version": VERSION }) };
+    const body = JSON.stringify({
+      resourceSpans: [{ resource, scopeSpans: [{ scope: { name: "taskgate" }, spans }] }],
+    });
+    this.outbox.send({ what: "traces", url: settings.url, headers: () => settings.headers, body });
+  }
+}
+
+const attributesOf = (attributes: Span["attributes"]) =>
+  Object.entries(attributes).flatMap(([key, value]) => {
+    if (value === undefined) return [];
+    const isCount = Number.isInteger(value) && !key.endsWith("_usd");
+    const type = typeof value === "string" ? "stringValue" : isCount ? "intValue" : "doubleValue";
+    return [{ key, value: { [type]: isCount ? String(value) : value } }];
+  });
+
+const inOtlp = ({ context, parentId, link, name, kind, start, end, attributes, error }: Span) => ({
+  traceId: context.traceId,
+  spanId: context.spanId,
+  parentSpanId: parentId,
+  name,
+  kind: KINDS[kind],
+  startTimeUnixNano: `${start}000000`,
+  endTimeUnixNano: `${end}000000`,
+  attributes: attributesOf({ ...attributes, "error.type": error }),
+  links: link && [{ traceId: link.traceId, spanId: link.spanId }],
+  status: error ? { code: 2 } : undefined,
+});
