@@ -1,24 +1,39 @@
 #!/bin/sh
-# Makes sure that each named program (redis-server, chromium) is on PATH or in .programs/bin.
+# Makes sure that each named program (redis-server, postgresql, chromium) is installed, and prints its folder.
 set -eu
 cd "$(dirname "$0")/.."
-PATH="$PWD/.programs/bin:$PATH"
+PATH="$PATH:$PWD/.programs/bin"
 
-for program in "$@"; do
-  command -v "$program" >/dev/null && continue
-  [ "$program" = chromium ] && [ -n "${CHROMIUM:-}" ] && continue
-  echo "Installing $program" >&2
+locate() {
+  case "$1" in
+    # Debian keeps the server off PATH.
+    postgresql) command -v initdb || ls /usr/lib/postgresql/*/bin/initdb 2>/dev/null | tail -n 1 | grep . ;;
+    chromium) command -v "${CHROMIUM:-chromium}" ;;
+    *) command -v "$1" ;;
+  esac
+}
+
+apt_install() {
+  $2 apt-get update -qq
+  $2 env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "$1"
+}
+
+install() {
+  echo "Installing $1"
   if command -v apt-get >/dev/null && [ "$(id -u)" = 0 ]; then
-    apt-get update -qq
-    DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "$program" >/dev/null
-  elif [ "$program" = redis-server ] && command -v micromamba >/dev/null; then
-    micromamba create -q -y -p "$PWD/.programs" -c conda-forge redis-server
-  elif [ "$program" = redis-server ] && command -v brew >/dev/null; then
-    brew install redis
+    apt_install "$1" ""
+  elif [ "$1" != chromium ] && command -v micromamba >/dev/null; then
+    [ -d .programs ] && verb=install || verb=create
+    micromamba "$verb" -q -y -p "$PWD/.programs" -c conda-forge "$1"
   elif command -v apt-get >/dev/null && command -v sudo >/dev/null; then
-    sudo sh -c "apt-get update -qq && apt-get install -qq -y --no-install-recommends $program"
+    apt_install "$1" sudo
   else
-    echo "Cannot install $program here. Install it and put it on PATH (for a browser, or name it in CHROMIUM)." >&2
+    echo "Cannot install $1 here. Install it and put it on PATH (for a browser, or name it in CHROMIUM)."
     exit 1
   fi
+}
+
+for program in "$@"; do
+  locate "$program" >/dev/null || install "$program" >&2
+  dirname "$(locate "$program")"
 done

@@ -160,6 +160,12 @@ describe("an error names the line and the cause", () => {
   });
 });
 
+test("so is the one for Docker", async () => {
+  const text = readFileSync(new URL("../../deploy/taskgate.yaml", import.meta.url), "utf8");
+  const env = { STORE: "postgres://u:p@db/x", TASKGATE_ADMIN_KEY: "a", OPENAI_API_KEY: "b" };
+  expect(await parse(text, env)).toMatchObject({ store: env.STORE, retentionMs: 90 * 86_400_000 });
+});
+
 test("the manual's example is valid", async () => {
   const page = readFileSync(new URL("../../docs/configuration.md", import.meta.url), "utf8");
   const env = Object.fromEntries([...page.matchAll(/\$\{(\w+)\}/g)].map(([, name]) => [name, name]));

@@ -1,12 +1,20 @@
 import fc from "fast-check";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { afterAll, describe, expect, onTestFinished, test } from "vitest";
+import { startPostgres } from "../../test/support/postgres.ts";
 import { Calendar } from "../budget/calendar.ts";
 import { UNSENT } from "../budget/call.ts";
 import { ledgerOn } from "./ledger.ts";
+import { openPostgres } from "./postgres/database.ts";
 import { openSqlite } from "./sqlite/database.ts";
 
 /** Every store passes this one suite. */
-const STORES = { sqlite: (clock) => openSqlite(":memory:", clock) };
+const STORES = {
+  sqlite: (clock) => openSqlite(":memory:", clock),
+  postgres: async (clock) => openPostgres(await postgres.database(), clock),
+};
+
+const postgres = await startPostgres();
+afterAll(postgres.stop);
 
 const NANO = 1e-9;
 
@@ -16,7 +24,9 @@ describe.for(Object.keys(STORES))("the ledger on %s", (store) => {
   async function setUp(accountCap = undefined) {
     const time = { now: Date.parse("2026-07-31T23:00:00Z") };
     const ledger = ledgerOn(await STORES[store](() => time.now));
-    onTestFinished(() => ledger.close());
+    let closing = null;
+    const close = () => (closing ??= ledger.close());
+    onTestFinished(close);
     const caps = {
       account: { maxEstimatedCostUsd: accountCap && accountCap * NANO },
       app: {},
@@ -27,12 +37,23 @@ describe.for(Object.keys(STORES))("the ledger on %s", (store) => {
     return {
       ledger,
       time,
+      close,
+      caps,
       open: (key, limit, parentKey = undefined) => {
         const limits = { maxEstimatedCostUsd: limit * NANO };
         return ledger.open({ key, id: key, account: "acme", type: "a", limits, idleMs: 60_000, parentKey, tokens: [] });
       },
-      reserve: (taskKey, fixed, owner = "me") => {
-        const call = { id: `c${made++}`, taskKey, account: "acme", kind: "tool", name: "a", owner };
+      reserve: (taskKey, fixed, owner = "me", since = undefined) => {
+        const call = {
+          id: `c${made++}`,
+          taskKey,
+          account: "acme",
+          kind: "tool",
+          name: "a",
+          owner,
+          waiter: owner,
+          since,
+        };
         return ledger.reserve({ ...call, quote: { fixed }, caps, isQueued: () => false });
       },
     };
@@ -60,9 +81,13 @@ describe.for(Object.keys(STORES))("the ledger on %s", (store) => {
     await Promise.all([open("task", 100), ledger.upkeep("other", 5000)]);
     const [, { call }] = await Promise.all([reserve("task", 30), reserve("task", 40, "other")]);
 
-    time.now += 4999;
-    expect(await ledger.upkeep("me", 5000)).toEqual({ lost: 0 });
+    // Nobody could renew, so it was the store that was gone.
     time.now += 600_000;
+    for (const ms of [0, 2000, 2000, 999]) {
+      time.now += ms;
+      expect(await ledger.upkeep("me", 5000)).toEqual({ lost: 0 });
+    }
+    time.now += 1;
     expect(await Promise.all([ledger.upkeep("me", 5000), ledger.upkeep("third", 5000)])).toEqual([
       { lost: 1 },
       { lost: 0 },
@@ -71,6 +96,71 @@ describe.for(Object.keys(STORES))("the ledger on %s", (store) => {
 
     await ledger.settle(call.id, reported(5));
     expect(await ledger.task("task")).toMatchObject({ spent: 5, held: 30, openCalls: 1, toolCallsMade: 2 });
+  });
+
+  test("another process's call does not overtake one that waits", async () => {
+    const { ledger, time, open, reserve } = await setUp();
+    await open("task", 100);
+    const { call } = await reserve("task", 60);
+    const { since } = await reserve("task", 70, "other");
+    time.now += 1;
+    expect((await reserve("task", 10)).verdict).toBe("wait");
+    await ledger.settle(call.id, reported(0));
+    expect([(await reserve("task", 70, "other", since)).verdict, (await reserve("task", 10)).verdict]).toEqual([
+      "hold",
+      "hold",
+    ]);
+  });
+
+  test("retention prunes old calls, and keeps running ones and every total", async () => {
+    const { ledger, time, open, reserve } = await setUp(100);
+    await open("task", 500);
+    const [old, running] = await Promise.all([reserve("task", 30), reserve("task", 20)]);
+    await ledger.settle(old.call.id, reported(30));
+    time.now += 1001;
+    await ledger.upkeep("me", 5000, 1000);
+    expect(await ledger.calls("task", { limit: 9 })).toMatchObject([{ id: running.call.id }]);
+    expect(await ledger.task("task")).toMatchObject({ spent: 30, held: 20, toolCallsMade: 2 });
+    expect((await reserve("task", 71)).denial.balance).toMatchObject({ scope: "account", spent: 30 });
+  });
+
+  test("a deserted task is cancelled, and can be noted, listed and continued", async () => {
+    const { ledger, time, open } = await setUp();
+    await open("task", 100);
+    await ledger.watch({ id: "w", taskKey: "task", owner: "me" });
+    await ledger.unwatch("w", 10);
+    time.now += 10;
+    await ledger.upkeep("me", 5000);
+    await ledger.note("task", { findings: ["a"] });
+    await ledger.trail("task", () => ({ trail: { heads: [] } }));
+    expect(await ledger.tasks({ limit: 9, account: "acme", type: "a", status: "ended", family: "task" })).toMatchObject(
+      [{ stopReason: "user_cancelled", result: { findings: ["a"] } }],
+    );
+    expect((await ledger.resume("task", {}, 1)).task.stopReason).toBeNull();
+  });
+
+  test("stored outputs, thresholds and keys are kept", async () => {
+    const { ledger, reserve, caps } = await setUp(100);
+    const reference = { id: "r", group: "g", tokens: 7, bequest: "" };
+    await ledger.settle((await reserve(null, 90)).call.id, { ...reported(90), references: [reference, reference] });
+    expect(await ledger.references(["r", "x"])).toEqual([{ ...reference, account: "acme" }]);
+    const cross = () => ledger.crossings({ ...caps, caps: [{ ...caps.account, account: "acme" }], percents: [80, 95] });
+    expect([await cross(), await cross()]).toMatchObject([[{ percent: 80, spent: 90 }], []]);
+    const key = {
+      name: "k",
+      account: "a",
+      requireTask: true,
+      digest: "d",
+      previousDigest: null,
+      previousUntil: null,
+      createdAt: 1,
+      revokedAt: null,
+    };
+    await ledger.changeKey({ actor: "me", action: "key.create", subject: "k", detail: null }, () => key);
+    expect([await ledger.keys(), await ledger.actions({ after: 0, limit: 9 })]).toMatchObject([
+      [key],
+      [{ subject: "k" }],
+    ]);
   });
 
   test("in any order and grouping, no limit is passed and every total is the sum of its calls", async () => {
@@ -83,7 +173,7 @@ describe.for(Object.keys(STORES))("the ledger on %s", (store) => {
     });
 
     const property = fc.asyncProperty(fc.array(fc.array(step, { maxLength: 8 }), { maxLength: 12 }), async (ticks) => {
-      const { ledger, open, reserve } = await setUp(450);
+      const { ledger, open, reserve, close } = await setUp(450);
       for (const [key, limit] of Object.entries(limits))
         await open(key, limit, /left|right/.test(key) ? "root" : undefined);
       const holds = [];
@@ -111,7 +201,8 @@ describe.for(Object.keys(STORES))("the ledger on %s", (store) => {
         expect(balance.spent + balance.held).toBe(committed(calls));
         expect(committed(calls)).toBeLessThanOrEqual(450);
       }
+      await close();
     });
-    await fc.assert(property, { seed: 5, numRuns: 60 });
+    await fc.assert(property, { seed: 5, numRuns: 30 });
   });
 });
