@@ -32,6 +32,8 @@ export function ledgerOn(database: Database): Ledger {
   const events: Ledger["events"] = new EventEmitter();
   const commits = new GroupCommit(database, (task) => events.emit("ended", task));
   const inDoubt = new Set<string>();
+  // Never goes back with the store's clock, or this gateway's queues and the shared line would wait for each other.
+  let nextPlace = 0;
   const write = <T>(operation: (books: Books) => Promise<T>, needs?: Needs) =>
     commits.run(operation, needs).catch(unavailable);
   const read = async <T>(query: (tables: Tables) => T | Promise<T>) => {
@@ -51,9 +53,12 @@ export function ledgerOn(database: Database): Ledger {
     reserve: (reservation) =>
       commits
         .run(async (books) => {
-          const answer = await reserve(books, reservation);
-          await keepPlace(books, reservation, answer);
-          return answer;
+          const placed = { ...reservation, since: reservation.since ?? Math.max(nextPlace, books.now) };
+          const answer = await reserve(books, placed);
+          const asksAgain = answer.verdict === "recount" || (answer.verdict === "wait" && !reservation.optional);
+          if (asksAgain) nextPlace = Math.max(nextPlace, placed.since + 1);
+          if (asksAgain || reservation.since !== undefined) await keepPlace(books, placed, answer);
+          return { ...answer, since: placed.since };
         }, reservation)
         .catch((error) => {
           if (error instanceof InDoubt) inDoubt.add(reservation.id);

@@ -13,15 +13,13 @@ export async function olderWaiters(books: Books, { waiter, since = books.now }: 
 
 /** Records that the call waits, or gives up its place. */
 export async function keepPlace(books: Books, reservation: Reservation, answer: Reserved): Promise<void> {
-  const { waiter: owner, since, optional } = reservation;
+  const { waiter: owner, since = books.now, optional } = reservation;
   const waitsFor = answer.verdict === "wait" && !optional ? answer.balance.id : undefined;
-  if (waitsFor === undefined && since === undefined) return;
-  const mine = { owner, since: since ?? books.now };
+  const mine = { owner, since };
   const others = (await books.waiters()).filter((other) => other.owner !== owner || other.since !== mine.since);
   const inQueue = (other: (typeof others)[number]) => other.owner === owner && other.balanceId === waitsFor;
   if (waitsFor === undefined) books.news.add("freed");
-  if (waitsFor === undefined || others.some((other) => inQueue(other) && other.since < mine.since))
-    return books.setWaiters(others);
+  if (waitsFor === undefined || reservation.isQueued(waitsFor)) return books.setWaiters(others);
   books.setWaiters([
     ...others.filter((other) => !inQueue(other)),
     { ...mine, balanceId: waitsFor, expiresAt: books.now + PLACE_MS },
