@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { answering, backend } from "./support/backend.ts";
 import { GPT, gatewayFor, KEYS, prompt, times } from "./support/gateway.ts";
-import { closedGate, json, scriptedProvider } from "./support/provider.ts";
+import { closedGate, json, scriptedProvider, simulatedProvider } from "./support/provider.ts";
 
 const NAMES = ["search", "move", "edit", "lookup", "read_output", "job_status"];
 const OFFERED = NAMES.map((name) => ({ type: "function", function: { name } }));
@@ -189,4 +189,37 @@ test("a history that arrives already looping is warned before it is stopped", as
   await send(10);
   expect(provider.requests.map(({ body }) => body.tool_choice)).toEqual([undefined, { type: "none" }]);
   expect((await gateway.get("/v1/tasks/late")).body.stop_reason).toBe("repeated_action");
+});
+
+test("equal calls through the gateway pass while the agent's own tools move on between them", async () => {
+  const { ways } = await setUp();
+  const step = async (round) => [
+    await ways["in the conversation"]("edit", { file: round }),
+    (await ways["through the gateway"]("lookup", {})) ?? "",
+  ];
+  expect((await inTurn(6, step)).join("")).toBe("");
+});
+
+test("a loop is seen in a conversation that drops its old rounds", async () => {
+  const gateway = await gatewayFor(
+    await simulatedProvider({ model: () => ({ outputTokens: 50, toolCalls: [{ name: "search", input: {} }] }) }),
+  );
+  const task = await gateway.task();
+  let kept = [];
+  for (let round = 0; round < 4; round++) {
+    const messages = [{ role: "user", content: "Go." }, ...kept];
+    const { message } = (await gateway.chat(task.token, { messages, tools: OFFERED })).body.choices[0];
+    kept = [message, { role: "tool", tool_call_id: message.tool_calls?.[0].id, content: "same" }];
+  }
+  expect((await task.record()).stop_reason).toBe("repeated_action");
+});
+
+test("a model call without tools beside a conversation does not count as the user speaking", async () => {
+  const { gateway, task, chat } = await setUp({ tools: { lookup: { maxSameCalls: 2 } }, repeats: false });
+  await chat();
+  const step = async (round) => {
+    await gateway.chat(task.token, { messages: [{ role: "user", content: `Summarise page ${round}` }] });
+    return (await gateway.post("/v1/tools/api__lookup", {}, task.token)).code;
+  };
+  expect(await inTurn(3, step)).toEqual(["", "", "repeated_action"]);
 });

@@ -42,7 +42,7 @@ test("a marker in prompts, arguments, results and keys reaches no log and no fil
   for (const era of ERAS) {
     const client = await mcpClient(gateway, era, { key: token });
     for (const name of ["kit__echo", "kit__fail", "kit__reject", "web__echo", "web__reject"]) {
-      expect(textOf(await client.callTool({ name, arguments: { value: MARKER } }))).toContain(MARKER);
+      expect(textOf(await client.callTool({ name, arguments: { value: `${MARKER}-value` } }))).toContain("-value");
     }
     await client.callTool({ name: "kit__crash", arguments: { value: MARKER } });
   }

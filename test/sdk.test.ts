@@ -123,3 +123,26 @@ test("an error of the function's own fails the task and is thrown", async () => 
   await expect(gate.run({}, () => Promise.reject(new RangeError("mine")))).rejects.toThrow(RangeError);
   expect((await gateway.get("/v1/tasks")).body.tasks).toMatchObject([{ stop_reason: "failed" }]);
 });
+
+test("a run that its account's cap held back can be continued", async () => {
+  const { gate, chat } = await setUp(KEYS.acme, { limits: { account: { maxEstimatedCostUsd: 0 } } });
+  const first = await gate.run({}, () => chat().catch(() => "what there is"));
+  expect(first).toMatchObject({ status: "partial", reason: "budget_exhausted" });
+  expect((await gate.continue(first.ref, {}, async () => "all")).status).toBe("complete");
+});
+
+test("a run that outlasts its stop leaves the continued task running", async () => {
+  const { gate, gateway } = await setUp();
+  const outcome = await gate.run({}, async ({ id, signal }) => {
+    await Promise.all([once(signal, "abort"), gateway.post(`/v1/tasks/${id}/cancel`)]);
+    await gateway.post(`/v1/tasks/${id}/continue`);
+    signal.throwIfAborted();
+  });
+  expect(outcome).toMatchObject({ status: "partial", reason: "user_cancelled" });
+  expect((await gateway.get(`/v1/tasks/${outcome.ref.id}`)).body.status).toBe("running");
+});
+
+test("a task that someone else failed says so", async () => {
+  const { gate, gateway } = await setUp();
+  expect((await gate.run({}, ({ id }) => gateway.post(`/v1/tasks/${id}/fail`))).reason).toBe("failed");
+});

@@ -88,11 +88,13 @@ describe("a task", () => {
 
   test("counts the tools that replies ask for, and may answer after using exactly its share", async () => {
     const toolCalls = [1, 2].map((page) => ({ name: "read", input: { page } }));
-    const { gateway } = await setUp({}, { model: () => ({ outputTokens: 200, toolCalls }) });
+    const { gateway } = await setUp({ wrapUp: false }, { model: () => ({ outputTokens: 200, toolCalls }) });
     const task = await gateway.task({ maxToolCalls: 4 });
 
     const statuses = [];
-    for (const api of ["chat", "message", "chat", "chat"]) statuses.push((await gateway[api](task.token)).status);
+    const tools = { chat: [{ type: "function", function: { name: "read" } }], message: [{ name: "read" }] };
+    for (const api of ["chat", "message", "chat", "chat"])
+      statuses.push((await gateway[api](task.token, { tools: tools[api] })).status);
 
     expect(statuses).toEqual([200, 200, 200, 402]);
     expect(await task.record()).toMatchObject({ tool_calls: 6, stop_detail: { limit: "maxToolCalls" } });

@@ -192,3 +192,17 @@ describe.for([false, true])("with thinking, streamed: %s", (streamed) => {
     ]);
   });
 });
+
+test("after a tool that costs too much, the model still answers with the money that is left", async () => {
+  const servers = { kit: { mcp: (await httpServer()).url, tools: { echo: { costUsd: 0.5 } } } };
+  const { gateway, task, round } = await setUp({ maxEstimatedCostUsd: 0.3 }, { servers });
+  await round();
+  expect((await gateway.post("/v1/tools/kit__echo", {}, task.token)).code).toBe("budget_exhausted");
+  expect([isLast(await round()), (await round()).code]).toEqual([true, "budget_exhausted"]);
+});
+
+test("a request whose tools all run at the provider keeps them", async () => {
+  const { provider, gateway, task } = await setUp({ maxModelCalls: 1 });
+  await gateway.post("/v1/responses", { model: GPT, input: "News?", tools: [{ type: "web_search" }] }, task.token);
+  expect(provider.requests.map(({ body }) => body.tool_choice)).toEqual([undefined]);
+});

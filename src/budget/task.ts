@@ -48,7 +48,7 @@ export interface Task extends TaskRef {
   /** The limit that last refused one of its calls. */
   refusedBy: StopDetail | null;
   cutShort: boolean;
-  /** The one model call that may follow a stop for tool calls or repeats. */
+  /** The one model call that may follow a soft stop. */
   lastWord: "unused" | "taken" | "denied";
   result: JsonObject | null;
   /** A keyed hash of its user's latest message. */
@@ -176,11 +176,13 @@ export function continued(before: Task, parent: Task | undefined, added: TaskLim
   return { ...task, deadline: Number.isFinite(deadline) ? deadline : null };
 }
 
-/** A stop for tool calls or repeats leaves money and time, so calls under way may finish and the model may answer. */
-export const stoppedSoftly = ({ stopReason, stopDetail, lastWord }: Task): boolean =>
+/** A stop for tool calls, repeats or a dear tool leaves time and may leave money, so the model may still answer. */
+export const stoppedSoftly = ({ stopReason, stopDetail, lastWord, pace }: Task): boolean =>
   lastWord !== "denied" &&
   stopDetail?.scope === "task" &&
-  (stopReason === "repeated_action" || stopDetail.limit === "maxToolCalls");
+  (stopReason === "repeated_action" ||
+    stopDetail.limit === "maxToolCalls" ||
+    (stopDetail.limit === "maxEstimatedCostUsd" && pace !== null));
 
 export const mayHaveLastWord = (task: Task, now: Instant): boolean =>
   task.lastWord === "unused" && (!isOver(task) || stoppedSoftly(task)) && now < (task.deadline ?? Infinity);

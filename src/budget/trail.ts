@@ -88,8 +88,8 @@ export function afterTool(trail: Trail, task: Task, step: ToolStep, rules: Repea
 export type Round = (Pick<Action, "result"> & Partial<Action> & { id: string })[];
 
 export interface Conversing {
-  /** Of the head that it would continue. */
-  key: string;
+  /** Of the head that it would continue, the surest first. */
+  keys: string[];
   /** The last so many since the user spoke. The very last is new. */
   rounds(count: number): Round[];
   isPolling(tool: string): boolean;
@@ -97,7 +97,8 @@ export interface Conversing {
 
 /** Where a conversation stands with its newest round. One that the trail does not know is read from the request. */
 export function inConversation(trail: Trail, task: Task, request: Conversing, rules: RepeatRules, now: Instant) {
-  const head = trail.heads.findLast(({ keys }) => keys.includes(request.key));
+  const key = request.keys.find((own) => trail.heads.some(({ keys }) => keys.includes(own)));
+  const head = trail.heads.findLast(({ keys }) => key !== undefined && keys.includes(key));
   let turns = head && now - head.repliedAt < waitMsFor(rules, task) ? head.turns : [];
   for (const round of request.rounds(head ? 1 : turnsKept(rules.times))) {
     const turn = round.map(({ id, result, ...shown }) => {
@@ -109,7 +110,18 @@ export function inConversation(trail: Trail, task: Task, request: Conversing, ru
     turns = polls || turn.length > MAX_TURN ? [] : recent([...turns, turn], rules.times);
   }
   const verdict: Verdict = judge(turns, rules.times, head?.warned ?? false);
-  return { turns, verdict };
+  const moved = withOwnCall(trail, turns);
+  return { key, turns, verdict, trail: moved === trail ? undefined : moved };
+}
+
+/** A call that the agent ran itself is a step between its calls through the gateway, which are then no run. */
+function withOwnCall(trail: Trail, turns: Turn[]): Trail {
+  const { tools } = trail;
+  const [latest = [], ...earlier] = turns.toReversed();
+  const isNew = (action: Action) =>
+    !earlier.flat().some(({ call, result }) => call === action.call && result === action.result) &&
+    !tools?.turns.flat().some(({ tool }) => action.tool.endsWith(tool));
+  return tools && latest.some(isNew) ? { ...trail, tools: { ...tools, turns: [] } } : trail;
 }
 
 /** The trail once a conversation has moved on from the head at `key`. */

@@ -19,10 +19,12 @@ export const conversationRepeats = ({ ledger, tasks, limits, fingerprint, isPoll
     const rules = stoppingFor(limits(), task.type).repeats;
     if (!rules.enabled) return next(context);
 
-    const key = hashed.keyBefore;
-    const request = key === undefined ? undefined : { key, isPolling, rounds: (count: number) => hashed.rounds(count) };
+    const request = { keys: hashed.keysBefore, isPolling, rounds: (count: number) => hashed.rounds(count) };
     const seen =
-      request && (await ledger.trail(task.key, (trail, own, now) => inConversation(trail, own, request, rules, now)));
+      request.keys.length > 0
+        ? await ledger.trail(task.key, (trail, own, now) => inConversation(trail, own, request, rules, now))
+        : undefined;
+    const key = seen?.key ?? request.keys[0];
     const verdict = seen?.verdict;
     if (verdict?.verdict === "warn") operation.warning = loopWarning(verdict);
     if (verdict?.verdict === "stop") await stopLoop(tasks, task, "repeats", verdict);
@@ -31,7 +33,7 @@ export const conversationRepeats = ({ ledger, tasks, limits, fingerprint, isPoll
     const { id, calls = [] } = operation.replied ?? {};
     if (!operation.replied || (calls.length === 0 && !seen)) return reply;
     // A reply without calls ends the loop, and its request may be sent again, as after a Continue.
-    const keys = [...hashed.keysAfter(id), ...(calls.length === 0 && key ? [key] : [])];
+    const keys = [...hashed.keysAfter(id, calls), ...(calls.length === 0 && key ? [key] : [])];
     const head = {
       keys,
       turns: calls.length > 0 ? (seen?.turns ?? []) : [],
@@ -55,18 +57,21 @@ class Hashed {
     this.prompt = conversation.prompt && this.#hash(conversation.prompt);
   }
 
-  /** The key that the request before this one left, if this one answers its tool calls. */
-  get keyBefore(): string | undefined {
+  /** The keys that the request before this one left, if this one answers its tool calls. */
+  get keysBefore(): string[] {
     const { rounds, previous, prompt } = this.conversation;
-    if (rounds.length === 0) return undefined;
-    return previous && !prompt && rounds.length === 1 ? this.#hash(previous) : this.#keyAt(rounds.length - 1);
+    const latest = rounds.at(-1);
+    if (!latest) return [];
+    if (previous && !prompt && rounds.length === 1) return [this.#hash(previous)];
+    return [this.#keyAt(rounds.length - 1), this.#keyAnswering(latest)];
   }
 
   /** The next request will repeat this one's history, or name its reply, or name the same stored conversation. */
-  keysAfter(replyId: string | undefined): string[] {
+  keysAfter(replyId: string | undefined, calls: AskedCall[]): string[] {
     const { rounds, previous } = this.conversation;
     const ids = [replyId, previous.startsWith("conv_") && previous].filter(Boolean);
-    return [this.#keyAt(rounds.length), ...ids.map((id) => this.#hash(id))];
+    const answering = calls.some(({ id }) => id) ? [this.#keyAnswering(calls)] : [];
+    return [this.#keyAt(rounds.length), ...answering, ...ids.map((id) => this.#hash(id))];
   }
 
   rounds(count: number): Round[] {
@@ -86,6 +91,11 @@ class Hashed {
 
   #keyAt(count: number): string {
     return this.#hash([this.prompt, count, this.conversation.rounds[count - 1]?.map(({ id }) => id)]);
+  }
+
+  /** It holds for an agent that drops old rounds from its history too. */
+  #keyAnswering(calls: { id: string }[]): string {
+    return this.#hash([this.prompt, calls.map(({ id }) => id).sort()]);
   }
 
   /** Clients move `cache_control` from one request to the next. */

@@ -2,7 +2,7 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import type { TaskLimits } from "../core/limits.ts";
 import type { StopReason, TaskRecord } from "../core/task-record.ts";
 import { Api } from "./api.ts";
-import { Stops } from "./stops.ts";
+import { Stops, TaskStopped } from "./stops.ts";
 import { pathOf, Task, type TaskRef } from "./task.ts";
 
 export interface TaskgateOptions {
@@ -38,6 +38,8 @@ export type Outcome<Value> = Ended &
     | { status: "complete"; value: Value }
     | { status: "partial"; reason: Exclude<StopReason, "completed">; value?: Value; error?: unknown }
   );
+
+type Ending<Value> = { value: Value } | { error: unknown };
 
 type Work<Value> = (task: Task) => Promise<Value>;
 
@@ -108,23 +110,35 @@ export class Taskgate {
     watchToken?: string,
   ): Promise<Outcome<Value>> {
     const end = (verb: string) => this.#api(ref).post<TaskRecord>(`${pathOf(ref.id)}/${verb}`, {});
+    const read = () =>
+      this.#api(ref)
+        .get<TaskRecord>(pathOf(ref.id))
+        .catch(() => undefined);
     const cancel = () => void end("cancel").catch(() => {});
     signal?.addEventListener("abort", cancel);
     if (signal?.aborted) cancel();
-    const [settled] = await Promise.allSettled([this.#within(ref, work, watchToken)]);
+    let stopped: AbortSignal | undefined;
+    const watched: Work<Value> = (task) => {
+      stopped = task.signal;
+      return work(task);
+    };
+    const [settled] = await Promise.allSettled([this.#within(ref, watched, watchToken)]);
     signal?.removeEventListener("abort", cancel);
+    const ending: Ending<Value> = settled.status === "fulfilled" ? { value: settled.value } : { error: settled.reason };
 
-    if (settled.status === "fulfilled") {
-      return outcomeOf(ref, await end(signal?.aborted ? "cancel" : "complete"), { value: settled.value });
+    if (stopped?.reason instanceof TaskStopped && stopped.reason.record.result.partial) {
+      // It may have been continued since, and is then another run's to end.
+      const { record } = stopped.reason;
+      const latest = await read();
+      return outcomeOf(ref, latest?.stop_reason === record.stop_reason ? latest : record, ending);
     }
-    const error = settled.reason;
-    const before = await this.#api(ref)
-      .get<TaskRecord>(pathOf(ref.id))
-      .catch(() => undefined);
+
+    if ("value" in ending) return outcomeOf(ref, await end(signal?.aborted ? "cancel" : "complete"), ending);
+    const before = await read();
     const wasStopped = signal?.aborted || (before?.result.partial && before.stop_reason !== "abandoned");
     const record = await end(signal?.aborted ? "cancel" : "fail").catch(() => undefined);
-    if (!record || !wasStopped) throw error;
-    return outcomeOf(ref, record, { error });
+    if (!record || !wasStopped) throw ending.error;
+    return outcomeOf(ref, record, ending, (signal?.aborted ? record : before)?.stop_reason);
   }
 
   #api({ id, account, token = this.#key }: Partial<TaskRef>): Api {
@@ -138,13 +152,13 @@ export class Taskgate {
 function outcomeOf<Value>(
   ref: TaskRef,
   record: TaskRecord,
-  ending: { value: Value } | { error: unknown },
+  ending: Ending<Value>,
+  stated = record.stop_reason,
 ): Outcome<Value> {
   const { partial, findings = [], open_questions: openQuestions = [], checkpoint } = record.result;
   const ended = { findings, openQuestions, checkpoint, record, ref };
   if (!partial && "value" in ending) return { ...ended, ...ending, status: "complete" };
-  // A task that a budget held back without ending it has been ended here, in one of these two ways.
-  const { stop_reason: stated } = record;
-  const reason = stated === null || stated === "completed" || stated === "failed" ? "budget_exhausted" : stated;
+  // A budget held the task back without ending it.
+  const reason = stated === null || stated === "completed" ? "budget_exhausted" : stated;
   return { ...ended, ...ending, status: "partial", reason };
 }

@@ -1,6 +1,6 @@
 import type { Denial } from "../budget/ledger.ts";
 import { MAX_NOTES_BYTES, type Notes, withNotes } from "../budget/notes.ts";
-import { continued, isOver, ownDeadline, type Task } from "../budget/task.ts";
+import { continued, isOver, isPartial, ownDeadline, type Task } from "../budget/task.ts";
 import { forgiven } from "../budget/trail.ts";
 import type { TaskLimits } from "../core/limits.ts";
 import type { Books } from "./books.ts";
@@ -9,7 +9,8 @@ import { slotsFull } from "./lifecycle.ts";
 export async function note(books: Books, key: string, notes: Notes): Promise<{ task: Task } | Denial> {
   const before = await books.task(key);
   const task = { ...before, result: withNotes(before.result, notes) };
-  const size = Buffer.byteLength(JSON.stringify(task.result));
+  const { findings, open_questions, checkpoint } = task.result;
+  const size = Buffer.byteLength(JSON.stringify({ findings, open_questions, checkpoint }));
   if (size > MAX_NOTES_BYTES) return { denied: "notes", size };
   books.save(task);
   return { task };
@@ -22,7 +23,7 @@ export async function resume(
   slots: number | undefined,
 ): Promise<{ task: Task } | Denial> {
   const [task, ...ancestors] = (await books.lineage(key)) as [Task, ...Task[]];
-  const over = task.stopReason === "completed" ? task : ancestors.findLast(isOver);
+  const over = task.stopReason === "completed" && !isPartial(task) ? task : ancestors.findLast(isOver);
   if (over) return { denied: "final", task: over };
   const needsSlot = ancestors.length === 0 && task.stopReason !== null;
   const full = needsSlot && (await slotsFull(books, task.account, slots));

@@ -4,7 +4,7 @@ import { type Call, countLimitReached } from "../budget/call.ts";
 import type { Denial, Reservation, Reserved } from "../budget/ledger.ts";
 import { isOver, mayHaveLastWord, type Task } from "../budget/task.ts";
 import { paceAtStart, type Shortage, shortage } from "../budget/wrap-up.ts";
-import type { LimitName } from "../core/limits.ts";
+import { type LimitName, TASK_LIMITS } from "../core/limits.ts";
 import { fromUsd, type Money } from "../core/money.ts";
 import type { StopDetail } from "../core/task-record.ts";
 import type { Books } from "./books.ts";
@@ -44,7 +44,7 @@ export async function reserve(books: Books, reservation: Reservation): Promise<R
     const resetsAt = balance.period && caps.calendar.startOf(periodAround(day, balance.period).next);
     return refuse({ denied: "money", balance, needed, resetsAt }, balance.id, balance.scope, "maxEstimatedCostUsd");
   }
-  if (admission.verdict !== "hold") return { ...admission, timeLeftMs, since: reservation.since ?? books.now };
+  if (admission.verdict !== "hold") return { ...admission, timeLeftMs };
 
   const short = stopped ? undefined : shortage(lineage, balances, quote, books.now);
   // No task is wrapped up over a bound that counting might bring down.
@@ -60,7 +60,7 @@ export async function reserve(books: Books, reservation: Reservation): Promise<R
 }
 
 function wrapUpFor(stopped: Task | undefined, short: Shortage | undefined, taskKey: string | null): Call["wrapUp"] {
-  if (stopped) return stopped.stopReason === "repeated_action" ? "repeats" : "maxToolCalls";
+  if (stopped) return TASK_LIMITS.find((limit) => limit === stopped.stopDetail?.limit) ?? "repeats";
   if (!short) return null;
   return short.key === taskKey ? short.limit : "outer";
 }
@@ -72,7 +72,8 @@ function marked(task: Task, { now }: Books, { quote, prompt }: Reservation, call
   return {
     ...task,
     refusedBy,
-    prompt: prompt ?? task.prompt,
+    // Beside a conversation with tools, a call with none (to summarise a page, say) is no word from the user.
+    prompt: (quote.round || !task.pace ? prompt : undefined) ?? task.prompt,
     pace: quote.round ? paceAtStart(task, quote.round.continues, now) : task.pace,
     lastWord: call.wrapUp ? "taken" : task.lastWord,
   };

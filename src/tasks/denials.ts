@@ -79,5 +79,6 @@ export function taskEnded(task: Task): Refusal {
     return new Refusal(reason, message);
   }
   const withParent = task.stopDetail?.scope === "parent" ? " with its parent" : "";
-  return new Refusal(reason, `Task ${task.id} has ended${withParent} (${reason}). Start a new task.`);
+  const way = reason === "user_cancelled" && !withParent ? "Continue it, or start a new task" : "Start a new task";
+  return new Refusal(reason, `Task ${task.id} has ended${withParent} (${reason}). ${way}.`);
 }

@@ -2,6 +2,7 @@ import type { TokenKind } from "../../budget/price.ts";
 import { asObject, asObjects, asText, isCount, type JsonObject } from "../../core/json.ts";
 import { type CapContext, countField, type Demand, type Hidden } from "../models/dialect.ts";
 import { contentParts, imageSize, Media } from "../models/media.ts";
+import { DESCRIBED_TOOL, runsAtAnthropic } from "./tools.ts";
 
 const MIN_THINKING_BUDGET = 1024;
 
@@ -10,9 +11,6 @@ const MAX_IMAGE_TOKENS = 4784;
 
 /** Above the largest published system prompt for tool use, which is 804 tokens. */
 const TOOL_USE_TOKENS = 1024;
-
-/** Tools that the client runs, but that Anthropic describes to the model in words of its own. */
-const DESCRIBED_TOOL = /^(bash|text_editor|computer|browser|memory|wait)_/;
 
 const WEB_TOOL = /^web_(search|fetch)_/;
 
@@ -71,9 +69,6 @@ const describedTokens = (tools: JsonObject[]): number =>
     .map((tool) => asText(tool.type))
     .filter((type) => DESCRIBED_TOOL.test(type))
     .reduce((sum, type) => sum + (type.includes("toolset") ? 10_000 : 2000), 0);
-
-const runsAtAnthropic = ({ type }: JsonObject): boolean =>
-  Boolean(type) && type !== "custom" && !DESCRIBED_TOOL.test(asText(type));
 
 const hasEffects = (tool: JsonObject): boolean => runsAtAnthropic(tool) && !WEB_TOOL.test(asText(tool.type));
 

@@ -1,6 +1,7 @@
 import { asObject, asObjects, asText, type JsonObject, parseObject } from "../../core/json.ts";
 import { type AskedCall, type Entry, type Talk, wordsOf } from "../models/conversation.ts";
 import type { Redrafter } from "../models/dialect.ts";
+import { runsAtAnthropic } from "./tools.ts";
 
 export const askedIn = ({ id, name, input }: JsonObject): AskedCall => ({ id: asText(id), name: asText(name), input });
 
@@ -19,7 +20,7 @@ function entriesOf({ role, content }: JsonObject): Entry[] {
     }));
   // Coding agents put notes of their own beside a tool's result.
   const user =
-    results.length > 0 ? wordsOf(blocks.filter(({ text }) => !/^\s*<system-/.test(asText(text)))) : wordsOf(content);
+    results.length > 0 ? wordsOf(blocks.filter(({ text }) => !/^\s*<[\w-]+>/.test(asText(text)))) : wordsOf(content);
   return results.length > 0 && user.trim() === "" ? results : [...results, { user }];
 }
 
@@ -33,7 +34,7 @@ export const messagesTalk: Talk = {
       asObjects(body.messages)
         .flatMap(entriesOf)
         .some((entry) => "resultOf" in entry);
-    const hasTools = asObjects(body.tools).length > 0 || (previous(body) !== "" && answersTool());
+    const hasTools = !asObjects(body.tools).every(runsAtAnthropic) || (previous(body) !== "" && answersTool());
     return hasTools && (asObject(body.tool_choice).type ?? "auto") === "auto";
   },
   withoutTools: { tool_choice: { type: "none" } },

@@ -18,7 +18,7 @@ export interface Talk {
   history(body: JsonObject): Entry[];
   /** The id of a stored reply that the history goes on from. */
   previous(body: JsonObject): string;
-  /** Whether the model has tools and is free to use none. A forced tool is left alone. */
+  /** Whether the model has tools that the client runs, and is free to use none. A forced tool is left alone. */
   choosesTools(body: JsonObject): boolean;
   /** The field that takes its tools away for one reply, while they stay in the prompt. */
   withoutTools: JsonObject;

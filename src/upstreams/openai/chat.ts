@@ -126,7 +126,9 @@ function readChoice(choice: JsonObject, message: JsonObject, reading: Reading): 
   const calls = message.function_call ? [{ function: message.function_call }] : asObjects(message.tool_calls);
   for (const [position, call] of calls.entries()) {
     // Counted by position, because an agent acts on only one of several choices.
-    reading.toolCalls.set(asObject(call).index ?? position, SHOWN_NEXT_TIME);
+    const place = asObject(call).index ?? position;
+    if (!reading.toolCalls.has(place))
+      reading.toolCalls.set(place, { ...SHOWN_NEXT_TIME, id: asText(asObject(call).id) });
     const { name, arguments: input } = asObject(call.function);
     reading.outputSeen += tokensIn(name) + tokensIn(input) + tokensIn(asObject(asObject(call).custom).input);
   }

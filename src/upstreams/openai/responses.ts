@@ -13,9 +13,8 @@ import { contentParts, Media } from "../models/media.ts";
 import { asksToReason, INPUT_KINDS, OVERHEAD, openAiError, tierAsked, tierServed, usageOf } from "./common.ts";
 import { imageTokens } from "./images.ts";
 import { askedIn, responsesTalk } from "./talk.ts";
+import { DESCRIBED_TOOLS, runsAtOpenAi } from "./tools.ts";
 
-/** Tools that the client runs, but that OpenAI describes to the model in words of its own. */
-const DESCRIBED_TOOLS = /^(computer|computer_use_preview|local_shell|shell|apply_patch|tool_search)$/;
 const DESCRIBED_TOOL_TOKENS = 2000;
 
 const SEARCH_TOOL = /^(web_search|file_search)/;
@@ -23,11 +22,6 @@ const CLIENT_CALL = /^(function|custom_tool|computer|local_shell|shell|apply_pat
 const FEE_CALL = /^(code_interpreter|image_generation)_call$/;
 const PREAMBLE = /^(response\.(created|queued|in_progress)|keepalive)$/;
 const FINAL_EVENT = /^response\.(completed|incomplete|failed)$/;
-
-function runsAtOpenAi(tool: JsonObject): boolean {
-  if (tool.type === "shell") return asText(asObject(tool.environment).type).startsWith("container");
-  return !/^(function|custom|namespace)$/.test(asText(tool.type)) && !DESCRIBED_TOOLS.test(asText(tool.type));
-}
 
 const hasEffects = (tool: JsonObject): boolean => runsAtOpenAi(tool) && !SEARCH_TOOL.test(asText(tool.type));
 

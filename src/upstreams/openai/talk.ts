@@ -1,9 +1,11 @@
 import { asObject, asObjects, asText, type JsonObject } from "../../core/json.ts";
 import { type AskedCall, type Entry, type Talk, wordsOf } from "../models/conversation.ts";
+import { runsAtOpenAi } from "./tools.ts";
 
 const shared = {
   choosesTools: ({ tools, tool_choice: choice = "auto" }: JsonObject) =>
-    asObjects(tools).length > 0 && (choice === "auto" || choice === null || modeOf(asObject(choice)) === "auto"),
+    !asObjects(tools).every(runsAtOpenAi) &&
+    (choice === "auto" || choice === null || modeOf(asObject(choice)) === "auto"),
   withoutTools: { tool_choice: "none" },
 };
 

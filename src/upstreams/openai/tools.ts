@@ -1,0 +1,9 @@
+import { asObject, asText, type JsonObject } from "../../core/json.ts";
+
+/** Tools that the client runs, but that OpenAI describes to the model in words of its own. */
+export const DESCRIBED_TOOLS = /^(computer|computer_use_preview|local_shell|shell|apply_patch|tool_search)$/;
+
+export function runsAtOpenAi(tool: JsonObject): boolean {
+  if (tool.type === "shell") return asText(asObject(tool.environment).type).startsWith("container");
+  return !/^(function|custom|namespace)$/.test(asText(tool.type)) && !DESCRIBED_TOOLS.test(asText(tool.type));
+}
