@@ -89,7 +89,8 @@ const through = (nodes: number) =>
   });
 await through(3);
 const rows = [["", "calls a second"]];
-for (const nodes of [1, 2, 3]) rows.push([`${nodes} gateways, ${WORKERS} calls at once`, String(await through(nodes))]);
+for (const nodes of [1, 2, 3])
+  rows.push([`${nodes} of 3 gateways, ${WORKERS} calls at once`, String(await through(nodes))]);
 for (const child of children) child.kill();
 await Promise.all(children.map((child) => once(child, "exit")));
 
