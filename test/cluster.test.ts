@@ -152,6 +152,32 @@ test("a name that PostgreSQL cannot store fails no call", async () => {
   expect((await task.record()).result.findings).toEqual(["a\0b"]);
 });
 
+test("options in the store's URL leave the gateway's own settings in force", async () => {
+  const store = `${await postgres.database()}?options=-c%20timezone%3DUTC`;
+  const task = await (await gatewayFor(undefined, { store })).task();
+  expect(await query(store, "SELECT id FROM taskgate.tasks")).toEqual([{ id: task.task_id }]);
+});
+
+test("taskgate run hides the store's keys and password from its program, and takes no stored key", async () => {
+  const folder = scratchFolder();
+  const traces = { url: "http://127.0.0.1:9", headers: { authorization: "Bearer collector-token" } };
+  writeConfig(folder, settingsFor(await simulatedProvider(), { store: await postgres.database(), traces }));
+  const created = await taskgate(["keys", "create", "web", "--account", "acme"], { cwd: folder });
+  const [key] = /tg_key_\S+/.exec(created.stdout);
+  const hidden = { APP_KEY: key, PGPASSWORD: "the-password", OTLP: "authorization=Bearer collector-token" };
+  const program = `fetch(process.env.TASKGATE_URL + "/v1/tasks", { headers: { "x-api-key": "${key}" } })
+    .then(({ status }) => console.log(status, ${JSON.stringify(Object.keys(hidden))}.filter((name) => process.env[name])))`;
+  const run = taskgate(["run", "--config", "taskgate.yaml", "--", "node", "-e", program], { cwd: folder, env: hidden });
+  expect((await run).stdout).toBe("401 []\n");
+});
+
+test("a password that breaks the store's URL is not shown", async () => {
+  const folder = scratchFolder();
+  writeConfig(folder, { store: "postgres://user:123/abcSECRET@127.0.0.1/db" });
+  const { stderr } = await taskgate(["check"], { cwd: folder });
+  expect([stderr.includes("percent-encoded"), stderr.includes("SECRET")]).toEqual([true, false]);
+});
+
 test("a store from a newer version is refused untouched", async () => {
   const { store, nodes } = await cluster(undefined, {}, 4);
   await Promise.all(nodes.map((node) => node.close()));

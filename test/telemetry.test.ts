@@ -112,3 +112,18 @@ test("webhooks are signed, tried again, and sent once however many gateways see 
   ]);
   expect(JSON.stringify(events)).not.toContain("private");
 });
+
+test("a hold that nobody settled counts towards a cap's threshold", async () => {
+  const receiver = await backend();
+  const gateway = await gatewayFor(undefined, {
+    webhooks: { ops: { url: receiver.url, secret: "a secret", events: ["cap.threshold"] } },
+    limits: { account: { maxEstimatedCostUsd: 1 } },
+  });
+  await gateway.post(`${(await gateway.task()).path}/holds`, {
+    kind: "tool",
+    name: "render",
+    max_cost: 0.9,
+    ttl_ms: 1,
+  });
+  await expect.poll(() => receiver.requests.map(({ text }) => JSON.parse(text).data.percent)).toEqual([80]);
+});

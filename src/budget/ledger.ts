@@ -42,7 +42,7 @@ export interface Ledger {
   /** Takes one token from a shared bucket. Resolves to 0, or to the time until there is one. */
   throttle(bucket: string, rate: Rate): Promise<number>;
   /** Renews a process's lease, charges the holds whose time or owner is gone, and ends overdue or deserted tasks. */
-  upkeep(owner: string, leaseMs: number, retentionMs?: number): Promise<{ lost: number }>;
+  upkeep(owner: string, leaseMs: number, retentionMs?: number): Promise<{ lost: Call[] }>;
   /** The thresholds that these caps have passed, and that nobody has been told of. */
   crossings(watchlist: Watchlist): Promise<Crossing[]>;
   audit(action: NewAction): Promise<void>;

@@ -83,6 +83,7 @@ export async function startGateway(first: Config, log: Log, { clock, resolver }:
       const upstreams = pools()[action === "server.reset" ? action : "provider.reset"];
       upstreams.find(({ name }) => name === subject)?.pool.reset(detail ?? undefined);
     },
+    first.ignoresStoredKeys,
   );
   const upkeep: Upkeep = new Upkeep({
     ledger,

@@ -30,6 +30,7 @@ export interface Config extends Pick<ConfigFile, Verbatim>, ToolboxSettings {
   /** A PostgreSQL URL, or the path of a SQLite file. */
   store: string;
   traces?: TraceSettings;
+  ignoresStoredKeys?: boolean;
   webhooks: Webhook[];
   adminDigest?: string;
   /** By the digest of the secret. */

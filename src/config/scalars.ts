@@ -152,9 +152,12 @@ export const address = scalar(
   NUMERIC,
 );
 
-export const isPostgres = (store: string): boolean => /^postgres(ql)?:\/\//i.test(store) && URL.canParse(store);
+/** An `@` after the host means that a password was read as a port and a path, which messages would show. */
+export const isPostgres = (store: string): boolean =>
+  /^postgres(ql)?:\/\//i.test(store) && URL.canParse(store) && !/^[^?]*\/\/[^?]*[/#][^?]*@/.test(store);
 
 /** A PostgreSQL URL, or a SQLite file's path. */
-export const store = scalar("sqlite:FILE, or a URL such as postgres://user:password@host/database", (value) =>
-  isPostgres(value) ? value : /^sqlite:(?:\/\/)?(.+)$/i.exec(value)?.[1],
+export const store = scalar(
+  "sqlite:FILE, or a URL such as postgres://user:password@host/database, with any / ? or # in the password percent-encoded",
+  (value) => (isPostgres(value) ? value : /^sqlite:(?:\/\/)?(.+)$/i.exec(value)?.[1]),
 );

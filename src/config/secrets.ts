@@ -30,11 +30,18 @@ const flagsIn = (args: string[]): Named[] =>
   });
 
 /** Every credential in the file: stated as one, or in a header, query, variable or flag that is named like one. */
-export function secretsIn({ adminKey, keys, providers, servers, store, webhooks }: ConfigFile): string[] {
+export function secretsIn({ adminKey, keys, providers, servers, store, traces, webhooks }: ConfigFile): string[] {
   const upstreams = Object.values(providers).flatMap((provider) => [provider, ...provider.targets]);
   const targets = Object.values(servers).flatMap(targetsOf);
+  const peers: { url?: string; headers?: Record<string, string> }[] = [
+    ...upstreams,
+    ...targets,
+    ...Object.values(webhooks),
+    traces ?? {},
+    { url: store },
+  ];
   const sent = [
-    ...[...upstreams, ...targets].flatMap(({ url = "", headers }) => [
+    ...peers.flatMap(({ url = "", headers = {} }) => [
       ...Object.entries(headers),
       ...(URL.parse(url)?.searchParams ?? []),
     ]),

@@ -1,4 +1,4 @@
-import { LOST, UNSENT } from "../budget/call.ts";
+import { type Call, LOST, UNSENT } from "../budget/call.ts";
 import type { Books } from "./books.ts";
 import { end } from "./lifecycle.ts";
 import { settle } from "./settle.ts";
@@ -17,7 +17,7 @@ export interface Round {
   inDoubt: string[];
 }
 
-export async function upkeep(books: Books, { owner, leaseMs, retentionMs, inDoubt }: Round): Promise<{ lost: number }> {
+export async function upkeep(books: Books, { owner, leaseMs, retentionMs, inDoubt }: Round): Promise<{ lost: Call[] }> {
   const { tables, now } = books;
   await renew(books, owner, leaseMs);
   await books.fetch([], inDoubt);
@@ -25,14 +25,15 @@ export async function upkeep(books: Books, { owner, leaseMs, retentionMs, inDoub
   await books.write();
   const orphans = await tables.orphanedCallIds(now, SWEEP_ROWS);
   await books.fetch([], orphans);
-  for (const id of orphans) await settle(books, id, LOST);
+  const lost: Call[] = [];
+  for (const id of orphans) lost.push((await settle(books, id, LOST)) as Call);
   const due = await tables.dueTaskKeys(now, SWEEP_ROWS);
   await books.fetch(due, []);
   for (const key of due) books.save(await books.task(key));
   for (const key of await tables.desertedTaskKeys(owner, now, now + RETURN_MS))
     await end(books, key, { reason: "user_cancelled" });
   if (retentionMs !== undefined) await tables.prune(now - retentionMs, SWEEP_ROWS * 5);
-  return { lost: orphans.length };
+  return { lost };
 }
 
 /** When no gateway could renew, it was the store that was gone, and each gets a whole lease to come back in. */

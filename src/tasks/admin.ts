@@ -31,6 +31,7 @@ export class Admin {
     /** The file's keys, by digest. */
     private readonly configured: () => ReadonlyMap<string, Key>,
     private readonly onReset: (action: AdminAction) => void = () => {},
+    private readonly ignoresStoredKeys = false,
   ) {}
 
   keyWith(secretDigest: string): Key | undefined {
@@ -96,7 +97,7 @@ export class Admin {
     const query =
       this.#seen === undefined ? { before: Number.MAX_SAFE_INTEGER, limit: 1 } : { after: this.#seen, limit: PAGE };
     const actions = await this.ledger.actions(query);
-    if (first || actions.some(({ action }) => action.startsWith("key."))) {
+    if (!this.ignoresStoredKeys && (first || actions.some(({ action }) => action.startsWith("key.")))) {
       const live = (await this.ledger.keys()).filter(({ revokedAt }) => revokedAt === null);
       this.#byName = new Map(live.map((key) => [key.name, key]));
       this.#byDigest = new Map(

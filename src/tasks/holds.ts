@@ -45,7 +45,7 @@ export class Holds {
     private readonly ledger: Ledger,
     private readonly flights: Flights,
     private readonly rules: () => Rules,
-    private readonly onSettled: (account: string) => void,
+    readonly onSettled: (account: string) => void,
   ) {}
 
   /** Waits for a hold, or throws the refusal. One with a `ttlMs` is settled by the caller, not this process. */
@@ -82,7 +82,8 @@ export class Holds {
   async deliverKept(): Promise<void> {
     await Promise.all(
       [...this.#undelivered].map(async ([callId, charge]) => {
-        await this.ledger.settle(callId, charge);
+        const call = await this.ledger.settle(callId, charge);
+        if (call) this.onSettled(call.account);
         this.#undelivered.delete(callId);
       }),
     );

@@ -77,7 +77,8 @@ export class Upkeep {
   async #renew(leaseMs: number): Promise<void> {
     const { ledger, holds, retentionMs } = this.needs;
     const [, { lost }] = await Promise.all([holds.deliverKept(), ledger.upkeep(holds.owner, leaseMs, retentionMs())]);
-    if (lost > 0) this.needs.log.warn({ holds: lost }, "charged holds that nobody settled");
+    for (const { account } of lost) holds.onSettled(account);
+    if (lost.length > 0) this.needs.log.warn({ holds: lost.length }, "charged holds that nobody settled");
   }
 
   async #renewOrReport(leaseMs: number): Promise<void> {

@@ -1,6 +1,6 @@
 import type { Config } from "../../config/config.ts";
 import type { Environment } from "../../config/document.ts";
-import { headerValue, httpUrl } from "../../config/scalars.ts";
+import { headerValue, httpUrl, isPostgres } from "../../config/scalars.ts";
 import { provider as providerEntry } from "../../config/upstream-schema.ts";
 import { providerSettings } from "../../config/upstreams.ts";
 import { DEFAULT_COOLDOWN_MS } from "../../resilience/pool.ts";
@@ -54,13 +54,16 @@ export function providersIn(env: Environment): ProviderSettings[] {
 /** The parent's environment without its credentials, under any name, and with the gateway in their place. */
 export function childEnvironment(
   env: Environment,
-  { secrets, providers }: Config,
+  { secrets, providers, store }: Config,
   { url, token, taskId }: { url: string; token: string; taskId: string },
 ): Environment {
   const valuesOf = (names: string[]) => names.flatMap((name) => env[name] || []).filter(isLong);
-  const credentials = Object.keys(env).filter((name) => CREDENTIAL_NAME.test(name));
+  const credentials = Object.keys(env).filter(
+    (name) => CREDENTIAL_NAME.test(name) || (name === "PGPASSWORD" && isPostgres(store)),
+  );
   const read = secrets.variables.filter((name) => !EVERYDAY_NAME.test(name));
-  const searched = [...secrets.values.filter(isLong), ...valuesOf(credentials)];
+  // A key in the store is known only by its prefix.
+  const searched = ["tg_key_", ...secrets.values.filter(isLong), ...valuesOf(credentials)];
   const copied = valuesOf(read);
   const isSecret = (name: string, value: string) =>
     credentials.includes(name) ||

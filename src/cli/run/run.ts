@@ -71,6 +71,7 @@ async function configFor({ config: file, account }: RunOptions): Promise<Config>
     adminDigest: undefined,
     // Nobody learns this key's secret, so the task's token is the only way in.
     keys: new Map([[digest(newSecret("tg_key")), { name: KEY_NAME, account, requireTask: true }]]),
+    ignoresStoredKeys: true,
     providers: [...config.providers, ...unserved],
   };
 }

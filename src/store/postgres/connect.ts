@@ -16,12 +16,18 @@ const SETTINGS = {
 
 const { INT8, NUMERIC } = pg.types.builtins;
 
-export const clientSettings = (connectionString: string): pg.ClientConfig => ({
-  connectionString,
+/** `options` in a URL would replace the settings, so they go before them instead. */
+function withSettings(connectionString: string): pg.ClientConfig {
+  const url = new URL(connectionString);
+  const settings = Object.entries(SETTINGS).map(([name, value]) => `-c ${name}=${value}`);
+  const options = [...url.searchParams.getAll("options"), ...settings].join(" ");
+  url.searchParams.delete("options");
+  return { connectionString: url.href, options };
+}
+
+export const clientSettings = (url: string): pg.ClientConfig => ({
+  ...withSettings(url),
   application_name: "taskgate",
-  options: Object.entries(SETTINGS)
-    .map(([name, value]) => `-c ${name}=${value}`)
-    .join(" "),
   connectionTimeoutMillis: 3000,
   // For a network that has gone silent, where the server's own timeout cannot be heard.
   query_timeout: 6000,
