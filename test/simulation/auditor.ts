@@ -83,8 +83,7 @@ export class Auditor {
     ensure(spent + held === committedIn([...this.#calls.values()]), "A total is not the sum of its calls");
   }
 
-  async checkEnd(): Promise<void> {
-    await this.checkTotals();
+  checkEnd(): void {
     for (const { id, status, cost } of this.#calls.values()) {
       ensure(status !== "running", "A hold never ended");
       ensure(cost >= (this.#bills.get(id) ?? 0), "The ledger shows less than the bill");

@@ -45,6 +45,12 @@ export async function simulate(seed: number, sabotage: Sabotage = (tables) => ta
   let made = 0;
   const store = await openSqlite(":memory:", () => now);
   const auditor = new Auditor(store.tables);
+  // Audited between steps, since the ledger would take an error within a transaction for an outage.
+  const commits: Call[][] = [];
+  async function audit(): Promise<void> {
+    for (const calls of commits.splice(0)) auditor.committed(calls);
+    await auditor.checkTotals();
+  }
   const faulty: Database = {
     ...store,
     async transaction(work) {
@@ -55,7 +61,7 @@ export async function simulate(seed: number, sabotage: Sabotage = (tables) => ta
         if (fault === "rollback") throw new Error("The store went away");
         return answer;
       });
-      auditor.committed(written);
+      commits.push(written);
       if (fault === "silence") throw new InDoubt();
       return result;
     },
@@ -87,6 +93,7 @@ export async function simulate(seed: number, sabotage: Sabotage = (tables) => ta
         isQueued: (id) => ahead.some(({ balanceId }) => balanceId === id),
       })
       .catch(refused);
+    auditor.leaves(owner, wish);
     if (answer?.verdict === "wait") {
       Object.assign(wish, { since: answer.since, balanceId: answer.balance.id });
       if (!waiting.includes(wish)) waiting.push(wish);
@@ -94,7 +101,6 @@ export async function simulate(seed: number, sabotage: Sabotage = (tables) => ta
       return;
     }
     if (waiting.includes(wish)) waiting.splice(waiting.indexOf(wish), 1);
-    auditor.leaves(owner, wish);
     if (answer?.verdict !== "hold") return;
     auditor.granted(answer.call, wish.since ?? now, now);
     const cost = random(wish.amount + 1);
@@ -149,7 +155,7 @@ export async function simulate(seed: number, sabotage: Sabotage = (tables) => ta
       now += random(12_000) - 3000;
       auditor.forgetWaiters();
     }
-    await auditor.checkTotals();
+    await audit();
   }
 
   // The faults end. Everyone who is left must be answered, and every hold must end.
@@ -167,6 +173,7 @@ export async function simulate(seed: number, sabotage: Sabotage = (tables) => ta
     }
   }
   if (nodes.some(({ waiting }) => waiting.length > 0)) throw new Error("A waiter starved");
-  await auditor.checkEnd();
+  await audit();
+  auditor.checkEnd();
   await store.close();
 }
